@@ -1,0 +1,38 @@
+"""GoogLeNet and VGG A-E for Keras 3: use, train, evaluate and serve them.
+
+Names load on first use, so importing the package does not import TensorFlow.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from keras_deepconv import applications as applications
+    from keras_deepconv import layers as layers
+    from keras_deepconv.catalog import list_models as list_models
+    from keras_deepconv.errors import DeepconvError as DeepconvError
+    from keras_deepconv.records import Prediction as Prediction
+    from keras_deepconv.tasks.classifier import Classifier as Classifier
+
+_SUBPACKAGES = ("applications", "layers")
+_HOMES = {
+    "Classifier": "tasks.classifier",
+    "DeepconvError": "errors",
+    "Prediction": "records",
+    "list_models": "catalog",
+}
+__all__ = [*_SUBPACKAGES, *_HOMES]  # noqa: PLE0604
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -1,0 +1,29 @@
+"""The public builders, with the arguments and input convention of `keras.applications`.
+
+Importing this module registers our layers, so `keras.saving.load_model` can open our models.
+"""
+
+from keras_deepconv.applications import googlenet, vgg16, vgg19
+from keras_deepconv.applications.decoding import decode_predictions
+from keras_deepconv.applications.googlenet import GoogLeNet
+from keras_deepconv.applications.vgg import VGG, VGG11, VGG13, VGG16, VGG19
+from keras_deepconv.networks.auxiliary import auxiliary_losses
+from keras_deepconv.networks.inception import inception_module, naive_inception_module
+from keras_deepconv.preprocessing import preprocess_input
+
+__all__ = [
+    "VGG",
+    "VGG11",
+    "VGG13",
+    "VGG16",
+    "VGG19",
+    "GoogLeNet",
+    "auxiliary_losses",
+    "decode_predictions",
+    "googlenet",
+    "inception_module",
+    "naive_inception_module",
+    "preprocess_input",
+    "vgg16",
+    "vgg19",
+]

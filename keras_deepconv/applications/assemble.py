@@ -1,0 +1,168 @@
+"""What every builder does: check its arguments, read the weights, and connect the graph."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from keras_deepconv import catalog
+from keras_deepconv.checkpoints.assign import architecture_for, assign
+from keras_deepconv.checkpoints.fetch import fetch_checkpoint
+from keras_deepconv.errors import UsageError, require_choice, require_count, require_fraction
+from keras_deepconv.importers import read_checkpoint
+from keras_deepconv.importers.checkpoint import Checkpoint
+from keras_deepconv.layers.inputs import ADAPTER_NAME, InputAdapter
+from keras_deepconv.networks.auxiliary import AuxiliaryModel
+from keras_deepconv.networks.blocks import Top
+from keras_deepconv.networks.googlenet import AUXILIARY_MIN_SIDE, googlenet
+from keras_deepconv.networks.vgg import vgg
+from keras_deepconv.records import KERAS_INPUT, Architecture, Weights
+
+WeightsArgument = str | os.PathLike[str] | None
+Shape = tuple[int | None, ...]
+
+DEFAULT_SIDE = 224
+MIN_SIDE = 32
+_GRAPHS = {"googlenet": googlenet, "vgg": vgg}
+_POOLINGS = {"avg": keras.layers.GlobalAveragePooling2D, "max": keras.layers.GlobalMaxPooling2D}
+
+
+def build(
+    request: catalog.Request,
+    top: Top | None,
+    weights: WeightsArgument,
+    *,
+    input_tensor: Any = None,
+    input_shape: Shape | None = None,
+    pooling: str | None = None,
+    new_head: bool = False,
+    initializer: Any = "glorot_uniform",
+    name: str | None = None,
+) -> keras.Model:
+    # Arguments first, so that a mistake does not cost a download.
+    require_choice("pooling", pooling, (None, *_POOLINGS))
+    if top is not None:
+        _check_top(top, weights, new_head)
+    inputs = _input(request, top, input_tensor, input_shape)
+    architecture, checkpoint = read_weights(request, weights, top, new_head)
+    return connect(inputs, architecture, top, checkpoint, pooling, new_head, initializer, name)
+
+
+def connect(
+    inputs: Any,
+    architecture: Architecture,
+    top: Top | None,
+    checkpoint: Checkpoint | None,
+    pooling: str | None = None,
+    new_head: bool = False,
+    initializer: Any = "glorot_uniform",
+    name: str | None = None,
+) -> keras.Model:
+    x = inputs
+    if checkpoint is not None and _needs_adapter(checkpoint, inputs.shape[-1]):
+        x = InputAdapter(**vars(checkpoint.normalization), name=ADAPTER_NAME)(x)
+    outputs = _GRAPHS[architecture.family](x, architecture, top, initializer)
+    if top is None and pooling is not None:
+        outputs = _POOLINGS[pooling]()(outputs)
+
+    sources = keras.utils.get_source_inputs(inputs)
+    sources = sources[0] if len(sources) == 1 else sources
+    model = (AuxiliaryModel if isinstance(outputs, dict) else keras.Model)(
+        sources, outputs, name=name
+    )
+    if checkpoint is not None:
+        is_source = any(inputs is source for source in keras.tree.flatten(sources))
+        theirs = [] if is_source else keras.Model(sources, inputs).layers
+        ours = [layer for layer in model.layers if layer not in theirs]
+        assign(checkpoint, architecture, ours, new_head)
+    return model
+
+
+def catalogue_record(request: catalog.Request, weights: WeightsArgument) -> Weights | None:
+    """The record that `weights` names; None for a file or for random weights."""
+    if not isinstance(weights, str):
+        return None
+    if weights not in catalog.WEIGHTS_NAMES and (Path(weights).suffix or Path(weights).is_file()):
+        return None
+    return catalog.find_weights(request, weights)
+
+
+def read_weights(
+    request: catalog.Request, weights: WeightsArgument, top: Top | None, new_head: bool = False
+) -> tuple[Architecture, Checkpoint | None]:
+    if weights is None:
+        return catalog.NETWORKS[request.candidates()[0]], None
+    if not isinstance(weights, str | os.PathLike):
+        raise UsageError(f"`weights` must be None, a name or a file; received {weights!r}.")
+    record = catalogue_record(request, weights)
+    if record is None:
+        checkpoint = read_checkpoint(Path(weights).expanduser())
+        return architecture_for(request, checkpoint), checkpoint
+    if top is not None and top.classes != 1000 and not new_head:
+        raise UsageError(
+            f"`weights={weights!r}` has 1000 classes; received classes={top.classes}. "
+            "Pass new_head=True to train a new classifier, or include_top=False."
+        )
+    return record.architecture, fetch_checkpoint(record, include_top=top is not None)
+
+
+def _check_top(top: Top, weights: WeightsArgument, new_head: bool) -> None:
+    require_count("classes", top.classes)
+    if top.dropout is not None:
+        require_fraction("dropout", top.dropout)
+    trained_for = (keras.activations.softmax, keras.activations.linear)
+    is_trained = weights is not None and not new_head
+    if is_trained and keras.activations.get(top.activation) not in trained_for:
+        raise UsageError(
+            "With a pretrained classifier, `classifier_activation` must be 'softmax' or None; "
+            f"received {top.activation!r}."
+        )
+
+
+def _needs_adapter(checkpoint: Checkpoint, channels: int) -> bool:
+    first = checkpoint.layers.get("block1_conv1") or checkpoint.layers.get("conv1_7x7_s2")
+    trained_on_colour = first is not None and first[0].shape[2:3] == (3,)
+    if trained_on_colour and channels not in (1, 3):
+        raise UsageError(f"These weights take 3 channels, or 1 for grey; the input has {channels}.")
+    return checkpoint.normalization != KERAS_INPUT or (trained_on_colour and channels == 1)
+
+
+def _input(request: catalog.Request, top: Top | None, tensor: Any, shape: Shape | None) -> Any:
+    if keras.config.image_data_format() != "channels_last":
+        raise UsageError(
+            "These networks are channels-last only: call "
+            "keras.config.set_image_data_format('channels_last') and transpose your images."
+        )
+    if tensor is not None:
+        given = tuple(tensor.shape[1:])
+        if shape is not None and not _compatible(tuple(shape), given):
+            raise UsageError(f"`input_shape={shape}` contradicts `input_tensor`, which is {given}.")
+        shape = given
+    elif shape is None:
+        shape = (None, None, 3) if top is None else (DEFAULT_SIDE, DEFAULT_SIDE, 3)
+    shape = tuple(shape)
+
+    if len(shape) != 3 or shape[2] is None:
+        raise UsageError(f"`input_shape` must be (height, width, channels); received {shape}.")
+    has_auxiliary = top is not None and top.auxiliary
+    least = AUXILIARY_MIN_SIDE if has_auxiliary else MIN_SIDE
+    if any(side is not None and side < least for side in shape[:2]):
+        raise UsageError(
+            f"The input must be at least {least}x{least}{' for the auxiliary heads' * has_auxiliary}"
+            f", channels last; received {shape}."
+        )
+    if None in shape and top is not None and (request.family == "vgg" or has_auxiliary):
+        raise UsageError(
+            f"Dense layers need a fixed input size; received {shape}. Give both sides, or pass "
+            + ("include_auxiliary=False." if has_auxiliary else "include_top=False.")
+        )
+    if tensor is None:
+        return keras.Input(shape)
+    return tensor if keras.backend.is_keras_tensor(tensor) else keras.Input(shape, tensor=tensor)
+
+
+def _compatible(first: Shape, second: Shape) -> bool:
+    return len(first) == len(second) and all(
+        a is None or b is None or a == b for a, b in zip(first, second, strict=True)
+    )

@@ -1,0 +1,76 @@
+"""Class lists: ImageNet's, and those that come from a user's data."""
+
+import functools
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib import resources
+
+from keras_deepconv.errors import DataError, some_of
+
+
+@dataclass(frozen=True)
+class Classes:
+    """A model's classes, in the order of its outputs."""
+
+    ids: tuple[str, ...]
+    labels: tuple[str, ...]
+
+    @classmethod
+    def named(cls, names: Iterable[str]) -> "Classes":
+        """Classes called `names`. A WordNet id of ImageNet gets its word as its label."""
+        ids = tuple(names)
+        synonyms = imagenet_synonyms()
+        return cls(ids, tuple(synonyms.get(name, (name,))[0] for name in ids))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def indices_of(self, names: Sequence[str]) -> list[int]:
+        """Finds each name's output by id, label or WordNet synonym, never by position."""
+        exact = {name: index for index, name in enumerate(self.ids)}
+        by_label: dict[str, set[int]] = defaultdict(set)
+        by_synonym: dict[str, set[int]] = defaultdict(set)
+        for index, (name, label) in enumerate(zip(self.ids, self.labels, strict=True)):
+            by_label[fold(name)].add(index)
+            by_label[fold(label)].add(index)
+            words = imagenet_synonyms().get(name, ())
+            for synonym in (*words, ", ".join(words)):
+                by_synonym[fold(synonym)].add(index)
+
+        indices, unknown = [], []
+        for name in names:
+            if name in exact:
+                indices.append(exact[name])
+                continue
+            matches = sorted(by_label.get(fold(name)) or by_synonym.get(fold(name), ()))
+            if len(matches) > 1:
+                candidates = some_of([self.ids[index] for index in matches])
+                raise DataError(f"Class {name!r} could be any of {candidates}; use one of those.")
+            indices += matches
+            if not matches:
+                unknown.append(name)
+        if unknown:
+            raise DataError(
+                f"The model has no class {some_of(unknown)}; its classes are {some_of(self.labels)}."
+            )
+        return indices
+
+
+def fold(name: str) -> str:
+    """The form in which two spellings of one class name are equal."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+
+
+@functools.cache
+def imagenet_synonyms() -> dict[str, tuple[str, ...]]:
+    """WordNet id to its words, for the 1,000 ILSVRC classes in output order. See NOTICE."""
+    text = resources.files("keras_deepconv").joinpath("imagenet_classes.tsv").read_text("utf-8")
+    rows = (line.split("\t") for line in text.splitlines())
+    return {wordnet_id: tuple(words.split(", ")) for wordnet_id, words in rows}
+
+
+@functools.cache
+def imagenet_classes() -> Classes:
+    return Classes.named(imagenet_synonyms())

@@ -1,0 +1,42 @@
+"""The one input convention that every builder takes: Keras's for VGG (BGR, mean subtracted)."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_deepconv.errors import UsageError, require_choice
+from keras_deepconv.records import KERAS_INPUT
+
+# The grey level of the mean colour (ITU-R 601 weights, in BGR order).
+GREY_MEAN = float(np.dot(KERAS_INPUT.mean, (0.114, 0.587, 0.299)))
+
+
+def preprocess_input(x: Any, data_format: str | None = None) -> Any:
+    """Turns RGB pixels in 0-255 into what the builders take, leaving `x` unchanged.
+
+    The numbers are those of `keras.applications.vgg16.preprocess_input`. One grey channel is
+    accepted too, for models built with `input_shape=(height, width, 1)`.
+
+    Args:
+        x: An image or a batch, as a NumPy array, a tensor or a Keras symbolic tensor.
+        data_format: "channels_last" or "channels_first"; by default, Keras's setting.
+    """
+    data_format = data_format or keras.config.image_data_format()
+    require_choice("data_format", data_format, ("channels_last", "channels_first"))
+    if not hasattr(x, "shape"):
+        x = np.asarray(x)
+    axis = -1 if data_format == "channels_last" else -3
+    if len(x.shape) < -axis or x.shape[axis] not in (1, 3, None):
+        raise UsageError(
+            f"`preprocess_input` needs RGB or grey pixels, {data_format}; "
+            f"received shape {tuple(x.shape)}."
+        )
+    mean = np.array([GREY_MEAN] if x.shape[axis] == 1 else KERAS_INPUT.mean)
+    mean = mean if axis == -1 else mean[:, None, None]
+    is_float = keras.backend.is_float_dtype(x.dtype)
+    dtype = keras.backend.standardize_dtype(x.dtype) if is_float else keras.config.floatx()
+    if isinstance(x, np.ndarray):
+        return np.flip(x, axis).astype(dtype) - mean.astype(dtype)
+    return ops.add(ops.flip(ops.cast(x, dtype), axis), (-mean).astype(dtype))
