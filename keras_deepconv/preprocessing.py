@@ -33,6 +33,9 @@ def preprocess_input(x: Any, data_format: str | None = None) -> Any:
             f"`preprocess_input` needs RGB or grey pixels, {data_format}; "
             f"received shape {tuple(x.shape)}."
         )
+    if keras.backend.is_keras_tensor(x) and axis == -1:
+        # As a layer, it tells `Classifier` that the model normalises for itself.
+        return PreprocessInput()(x)
     mean = np.array([GREY_MEAN] if x.shape[axis] == 1 else KERAS_INPUT.mean)
     mean = mean if axis == -1 else mean[:, None, None]
     is_float = keras.backend.is_float_dtype(x.dtype)
@@ -40,3 +43,18 @@ def preprocess_input(x: Any, data_format: str | None = None) -> Any:
     if isinstance(x, np.ndarray):
         return np.flip(x, axis).astype(dtype) - mean.astype(dtype)
     return ops.add(ops.flip(ops.cast(x, dtype), axis), (-mean).astype(dtype))
+
+
+@keras.saving.register_keras_serializable(package="keras_deepconv")
+class PreprocessInput(keras.layers.Layer):
+    """`preprocess_input` as a layer, for models that take RGB pixels in 0-255."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        # bfloat16 cannot hold the mean, so this layer ignores a mixed-precision policy.
+        super().__init__(**({"dtype": "float32"} | kwargs))
+
+    def call(self, pixels: Any) -> Any:
+        return preprocess_input(pixels, "channels_last")
+
+    def compute_output_shape(self, input_shape: tuple) -> tuple:
+        return input_shape

@@ -17,7 +17,7 @@ from keras_deepconv.networks.auxiliary import AuxiliaryModel
 from keras_deepconv.networks.blocks import Top
 from keras_deepconv.networks.googlenet import AUXILIARY_MIN_SIDE, googlenet
 from keras_deepconv.networks.vgg import vgg
-from keras_deepconv.records import KERAS_INPUT, Architecture, Weights
+from keras_deepconv.records import KERAS_INPUT, Architecture, Normalization, Weights
 
 WeightsArgument = str | os.PathLike[str] | None
 Shape = tuple[int | None, ...]
@@ -44,12 +44,14 @@ def build(
     require_choice("pooling", pooling, (None, *_POOLINGS))
     if top is not None:
         _check_top(top, weights, new_head)
-    inputs = _input(request, top, input_tensor, input_shape)
+    inputs = checked_input(request, top, input_tensor, input_shape)
     architecture, checkpoint = read_weights(request, weights, top, new_head)
-    return connect(inputs, architecture, top, checkpoint, pooling, new_head, initializer, name)
+    return with_checkpoint(
+        inputs, architecture, top, checkpoint, pooling, new_head, initializer, name
+    )
 
 
-def connect(
+def with_checkpoint(
     inputs: Any,
     architecture: Architecture,
     top: Top | None,
@@ -59,24 +61,36 @@ def connect(
     initializer: Any = "glorot_uniform",
     name: str | None = None,
 ) -> keras.Model:
-    x = inputs
-    if checkpoint is not None and _needs_adapter(checkpoint, inputs.shape[-1]):
-        x = InputAdapter(**vars(checkpoint.normalization), name=ADAPTER_NAME)(x)
-    outputs = _GRAPHS[architecture.family](x, architecture, top, initializer)
-    if top is None and pooling is not None:
-        outputs = _POOLINGS[pooling]()(outputs)
-
-    sources = keras.utils.get_source_inputs(inputs)
-    sources = sources[0] if len(sources) == 1 else sources
-    model = (AuxiliaryModel if isinstance(outputs, dict) else keras.Model)(
-        sources, outputs, name=name
-    )
+    adapts = checkpoint is not None and _needs_adapter(checkpoint, inputs.shape[-1])
+    normalization = checkpoint.normalization if checkpoint and adapts else None
+    model = connect(inputs, architecture, top, normalization, pooling, initializer, name)
     if checkpoint is not None:
-        is_source = any(inputs is source for source in keras.tree.flatten(sources))
-        theirs = [] if is_source else keras.Model(sources, inputs).layers
+        is_source = any(inputs is source for source in model.inputs)
+        theirs = [] if is_source else keras.Model(model.inputs, inputs).layers
         ours = [layer for layer in model.layers if layer not in theirs]
         assign(checkpoint, architecture, ours, new_head)
     return model
+
+
+def connect(
+    inputs: Any,
+    architecture: Architecture,
+    top: Top | None,
+    normalization: Normalization | None,
+    pooling: str | None = None,
+    initializer: Any = "glorot_uniform",
+    name: str | None = None,
+) -> keras.Model:
+    """The network on `inputs` with random weights, behind an adapter if given `normalization`."""
+    x = inputs
+    if normalization is not None:
+        x = InputAdapter(**vars(normalization), name=ADAPTER_NAME)(x)
+    outputs = _GRAPHS[architecture.family](x, architecture, top, initializer)
+    if top is None and pooling is not None:
+        outputs = _POOLINGS[pooling]()(outputs)
+    sources = keras.utils.get_source_inputs(inputs)
+    model_class = AuxiliaryModel if isinstance(outputs, dict) else keras.Model
+    return model_class(sources[0] if len(sources) == 1 else sources, outputs, name=name)
 
 
 def catalogue_record(request: catalog.Request, weights: WeightsArgument) -> Weights | None:
@@ -128,7 +142,9 @@ def _needs_adapter(checkpoint: Checkpoint, channels: int) -> bool:
     return checkpoint.normalization != KERAS_INPUT or (trained_on_colour and channels == 1)
 
 
-def _input(request: catalog.Request, top: Top | None, tensor: Any, shape: Shape | None) -> Any:
+def checked_input(
+    request: catalog.Request, top: Top | None, tensor: Any, shape: Shape | None
+) -> Any:
     if keras.config.image_data_format() != "channels_last":
         raise UsageError(
             "These networks are channels-last only: call "

@@ -1,15 +1,31 @@
 """Our Keras layers. Importing them registers them, so saved models load in safe mode."""
 
-from keras_deepconv.layers.inputs import InputAdapter, PreprocessInput
+from keras_deepconv.layers.inputs import InputAdapter
+from keras_deepconv.preprocessing import PreprocessInput
+from keras_deepconv.layers.sliding import DenseConvolution
 from keras_deepconv.layers.lrn import LocalResponseNormalization
 from keras_deepconv.layers.model_info import ModelInfo
 from keras_deepconv.layers.pooling import CeilMaxPooling2D, GridAveragePooling2D
+from keras_deepconv.layers.random_colors import PCAColorShift, PhotometricDistortion
+from keras_deepconv.layers.random_crops import (
+    RandomCrop,
+    RandomFlip,
+    RandomResizedCrop,
+    RandomScaleCrop,
+)
 
 __all__ = [
     "CeilMaxPooling2D",
+    "DenseConvolution",
     "GridAveragePooling2D",
     "InputAdapter",
     "LocalResponseNormalization",
     "ModelInfo",
+    "PCAColorShift",
+    "PhotometricDistortion",
     "PreprocessInput",
+    "RandomCrop",
+    "RandomFlip",
+    "RandomResizedCrop",
+    "RandomScaleCrop",
 ]

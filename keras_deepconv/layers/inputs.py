@@ -1,4 +1,4 @@
-"""Layers that move pixels from one input convention to another."""
+"""The layer that moves pixels from our input convention to a checkpoint's."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,25 +7,10 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_deepconv.preprocessing import GREY_MEAN, preprocess_input
+from keras_deepconv.preprocessing import GREY_MEAN
 from keras_deepconv.records import KERAS_INPUT, Normalization
 
 ADAPTER_NAME = "input_adapter"
-
-
-@keras.saving.register_keras_serializable(package="keras_deepconv")
-class PreprocessInput(keras.layers.Layer):
-    """`preprocess_input` as a layer, for models that take RGB pixels in 0-255."""
-
-    def __init__(self, **kwargs: Any) -> None:
-        # bfloat16 cannot hold the mean, so this layer ignores a mixed-precision policy.
-        super().__init__(**({"dtype": "float32"} | kwargs))
-
-    def call(self, pixels: Any) -> Any:
-        return preprocess_input(pixels, "channels_last")
-
-    def compute_output_shape(self, input_shape: tuple) -> tuple:
-        return input_shape
 
 
 @keras.saving.register_keras_serializable(package="keras_deepconv")

@@ -1,0 +1,111 @@
+"""Both papers' augmentation as plain data, and the geometry that the host and the device share.
+
+Each paper's crop is the same two steps: resize the photo to a random size, then take a square
+anywhere in it. Only the random size differs.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from keras_deepconv.errors import UsageError, require_choice
+
+PAPER_SIDE = 224
+INTERPOLATIONS = ("bilinear", "area", "nearest", "bicubic")
+_ATTEMPTS = 10
+SIZE_DRAWS = 2 * _ATTEMPTS
+
+# ImageNet's RGB principal components (rows), each times its eigenvalue, in 0-255 units.
+IMAGENET_COMPONENTS = tuple(
+    tuple(255 * value * weight for weight in vector)
+    for value, vector in (
+        (0.2175, (-0.5675, -0.5808, -0.5836)),
+        (0.0188, (0.7192, -0.0045, -0.6948)),
+        (0.0045, (0.4009, -0.8140, 0.4203)),
+    )
+)
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """How training photos are varied.
+
+    Attributes:
+        crop: "scale" resizes the short side to a value drawn from `scales` (VGG). "area" takes a
+            share of the photo drawn from `area`, with a shape drawn from `aspect` (GoogLeNet).
+        scales: The least and greatest S, for a 224 crop. Other crop sizes keep the proportion.
+        random_interpolation: Draw from bilinear, area, nearest and bicubic, and not bilinear alone.
+        color: "pca" adds AlexNet's colour shift. "photometric" first scales brightness, contrast
+            and saturation by factors in [0.5, 1.5].
+        color_statistics: Whose mean and principal components to use: "imagenet" or "data".
+    """
+
+    crop: str = "scale"
+    scales: tuple[int, int] = (256, 256)
+    area: tuple[float, float] = (0.08, 1.0)
+    aspect: tuple[float, float] = (3 / 4, 4 / 3)
+    random_interpolation: bool = False
+    flip: bool = True
+    color: str = "none"
+    color_statistics: str = "imagenet"
+
+    def __post_init__(self) -> None:
+        require_choice("crop", self.crop, ("scale", "area"))
+        require_choice("color", self.color, ("none", "pca", "photometric"))
+        require_choice("color_statistics", self.color_statistics, ("imagenet", "data"))
+        limits = {"scales": (PAPER_SIDE, 4096), "area": (0.001, 1), "aspect": (0.1, 10)}
+        for name, (least, most) in limits.items():
+            value = getattr(self, name)
+            if len(value) != 2 or not least <= value[0] <= value[1] <= most:
+                raise UsageError(
+                    f"`{name}` must be a low and a high value from {least} to {most}; "
+                    f"received {value!r}."
+                )
+
+    def random_size(self, xp: Any, width: int, height: int, side: int, draws: Any) -> Any:
+        """The width and height to resize a photo to before a `side` crop, as whole floats.
+
+        Args:
+            xp: `numpy` on the host, `keras.ops` on the device.
+            draws: Uniform numbers in [0, 1), of shape (..., SIZE_DRAWS).
+        """
+        if self.crop == "scale":
+            low, high = self.scales
+            scale = low + xp.floor(draws[..., 0] * (high - low + 1))
+            x_zoom = y_zoom = scale * (side / PAPER_SIDE / min(width, height))
+        else:
+            crop_width, crop_height = self._random_box(xp, width, height, draws)
+            x_zoom, y_zoom = side / crop_width, side / crop_height
+        return tuple(xp.maximum(xp.round(n), side) for n in (width * x_zoom, height * y_zoom))
+
+    def _random_box(self, xp: Any, width: int, height: int, draws: Any) -> Any:
+        """The first of ten boxes that fits; failing that, the largest box of an allowed shape."""
+        (least, most), (narrow, wide) = self.area, self.aspect
+        area = (least + draws[..., :_ATTEMPTS] * (most - least)) * (width * height)
+        aspect = narrow * xp.exp(draws[..., _ATTEMPTS:SIZE_DRAWS] * math.log(wide / narrow))
+        widths = xp.sqrt(area * aspect)
+        heights = area / widths
+        fits = xp.where((widths <= width) & (heights <= height), 1.0, 0.0)
+        first = xp.where(xp.cumsum(fits, -1) == 1, fits, 0.0)
+        missed = 1 - xp.sum(first, -1)
+        return (
+            xp.sum(first * widths, -1) + missed * min(width, height * wide),
+            xp.sum(first * heights, -1) + missed * min(height, width / narrow),
+        )
+
+    def greatest_zoom(self, width: int, height: int, side: int) -> float:
+        """The most that any crop magnifies a photo. Below 1, a smaller copy loses nothing."""
+        if self.crop == "scale":
+            return self.scales[1] * side / PAPER_SIDE / min(width, height)
+        squeeze = min(self.aspect[0], 1 / self.aspect[1])
+        smallest = math.sqrt(self.area[0] * width * height * squeeze)
+        return side / min(smallest, width, height)
+
+
+AUGMENTATIONS = {
+    "googlenet": Augmentation("area", random_interpolation=True, color="photometric"),
+    "vgg": Augmentation(color="pca"),
+    "vgg-384": Augmentation(scales=(384, 384), color="pca"),
+    "vgg-jitter": Augmentation(scales=(256, 512), color="pca"),
+    "light": Augmentation("area", area=(0.35, 1.0)),
+}

@@ -1,0 +1,77 @@
+"""One pass over a source that fingerprints every photo and finds those that cannot be read."""
+
+import dataclasses
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from keras_deepconv.data.source import Encoded, Example, Source
+from keras_deepconv.errors import DataError, ImageError, warn
+from keras_deepconv.images import Photo, Size, read_bytes
+from keras_deepconv.parallel import map_ahead
+from keras_deepconv.progress import progress_bar
+
+
+@dataclass(frozen=True)
+class Scan:
+    readable: list[Example]
+    unreadable: list[ImageError]
+
+
+def scan(source: Source, known: Mapping[str, Size] | None = None, decode: bool = True) -> Scan:
+    """Reads every photo once.
+
+    Args:
+        known: Sizes by digest, for photos that an earlier scan decoded; they are only hashed.
+        decode: False to hash only, which is all that splitting needs.
+    """
+
+    def inspect(item: tuple[Example, Encoded]) -> Example | ImageError:
+        example, encoded = item
+        try:
+            content = content_of(example, encoded)
+            digest = digest_of(content)
+            size = (known or {}).get(digest, (0, 0))
+            if decode and not any(size):
+                photo = Photo(content, example.name)
+                photo.decode(1 / 8)  # Only decoding to the end finds a cut-off file.
+                size = photo.size
+        except ImageError as error:
+            return ImageError(error.name, error.reason)  # Without the frames, which hold bytes.
+        return dataclasses.replace(example, digest=digest, width=size[0], height=size[1])
+
+    result = Scan([], [])
+    outcomes = map_ahead(inspect, source.items(), chunk_size=32)
+    for outcome in progress_bar(outcomes, "Checking", len(source) or None):
+        if isinstance(outcome, ImageError):
+            result.unreadable.append(outcome)
+        else:
+            result.readable.append(outcome)
+    return result
+
+
+def content_of(example: Example, encoded: Encoded) -> bytes:
+    return encoded if isinstance(encoded, bytes) else read_bytes(Path(encoded), example.name)
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def report_unreadable(location: str, unreadable: list[ImageError], readable: int) -> None:
+    """Names the files that a job leaves out, and refuses a job that has none left."""
+    listed = "; ".join(map(str, unreadable[:10])) + ("; and more" if len(unreadable) > 10 else "")
+    if not readable:
+        raise DataError(f"{location} has no readable photo. {listed}")
+    if unreadable:
+        warn(f"Skipped {len(unreadable)} unreadable file(s) of {location}: {listed}.")
+
+
+def copies(examples: Iterable[Example]) -> list[list[Example]]:
+    """The groups of byte-identical photos."""
+    by_digest = defaultdict(list)
+    for example in examples:
+        by_digest[example.digest].append(example)
+    return [group for group in by_digest.values() if len(group) > 1]

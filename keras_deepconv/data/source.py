@@ -1,0 +1,106 @@
+"""The interface behind `--data`, and its form for photos in files."""
+
+import abc
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+TRAIN, VALIDATION, TEST = SPLITS = ("train", "validation", "test")
+SPLIT_SPELLINGS = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("validation", "val", "valid", "dev"), VALIDATION),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
+
+Encoded = str | bytes  # A photo before decoding: its path, or its content.
+
+
+@dataclass(slots=True)
+class Example:
+    """One labelled photo. A scan fills in its SHA-256 and upright size."""
+
+    name: str
+    label: str
+    split: str | None = None
+    digest: str = ""
+    width: int = 0
+    height: int = 0
+
+
+@dataclass(frozen=True)
+class Shard:
+    """One of `count` workers' share of each batch."""
+
+    index: int = 0
+    count: int = 1
+
+
+class Source(abc.ABC):
+    """A set of labelled photos.
+
+    Attributes:
+        location: An absolute path, or `tfds:NAME`.
+        ignored: Files that are hidden, not photos, or without a label.
+    """
+
+    location: str
+    class_names: Sequence[str]
+    ignored: Sequence[str] = ()
+
+    @abc.abstractmethod
+    def __len__(self) -> int:
+        """The number of photos; 0 where the source cannot tell without reading them."""
+
+    @abc.abstractmethod
+    def given_splits(self) -> set[str]:
+        """The splits that the source itself names."""
+
+    @abc.abstractmethod
+    def items(self, split: str | None = None) -> Iterator[tuple[Example, Encoded]]:
+        """Every photo, or those of one given split, in a fixed order."""
+
+    @abc.abstractmethod
+    def read(self, examples: Sequence[Example]) -> Iterator[tuple[Example, Encoded]]:
+        """Each of `examples` once, in the order of `items`."""
+
+    @abc.abstractmethod
+    def shuffled(
+        self, examples: Sequence[Example], random: np.random.Generator, shard: Shard
+    ) -> Iterator[tuple[Example, Encoded]]:
+        """One worker's share of an epoch, at least `len(examples) // shard.count` photos."""
+
+
+class FileSource(Source):
+    """Photos in files, named relative to `root`."""
+
+    def __init__(
+        self, location: Path, root: Path, examples: list[Example], ignored: Sequence[str]
+    ) -> None:
+        self.location, self.ignored = str(location.resolve()), ignored
+        self.class_names = sorted({example.label for example in examples})
+        self._root, self._examples = f"{root.resolve()}/", examples
+
+    def __len__(self) -> int:
+        return len(self._examples)
+
+    def given_splits(self) -> set[str]:
+        return {example.split for example in self._examples if example.split}
+
+    def items(self, split: str | None = None) -> Iterator[tuple[Example, Encoded]]:
+        return self.read([e for e in self._examples if split in (None, e.split)])
+
+    def read(self, examples: Sequence[Example]) -> Iterator[tuple[Example, Encoded]]:
+        return (self._with_path(example) for example in examples)
+
+    def shuffled(
+        self, examples: Sequence[Example], random: np.random.Generator, shard: Shard
+    ) -> Iterator[tuple[Example, Encoded]]:
+        # Dealing from one order makes each global batch the same for any number of workers.
+        order = random.permutation(len(examples))[shard.index :: shard.count]
+        return (self._with_path(examples[index]) for index in order)
+
+    def _with_path(self, example: Example) -> tuple[Example, Encoded]:
+        name = example.name
+        return example, name if name[:1] == "/" or name[1:2] == ":" else self._root + name

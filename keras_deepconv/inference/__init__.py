@@ -1,0 +1,1 @@
+"""Running models on photos: views, batches, and the runtimes that compute them."""

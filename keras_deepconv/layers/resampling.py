@@ -1,0 +1,41 @@
+"""Pillow's resampling filters as matrices, which XLA compiles and a TPU multiplies quickly."""
+
+from typing import Any
+
+from keras import ops
+
+from keras_deepconv.augmentation import INTERPOLATIONS
+
+
+def resampling_matrix(length: int, resized: Any, start: Any, size: int, methods: Any) -> Any:
+    """Weights of shape (images, size, length) that resize one axis and keep a window of it.
+
+    Args:
+        length: The axis's length now.
+        resized: Its length after resizing, for each image.
+        start: Where each image's window begins, after resizing.
+        methods: An index into INTERPOLATIONS for each image, or None for bilinear.
+    """
+    step = (length / resized)[:, None, None]
+    centres = (start[:, None, None] + ops.arange(size, dtype="float32")[:, None] + 0.5) * step
+    offset = ops.arange(length, dtype="float32") + 0.5 - centres
+    # Shrinking widens the filter, which is what stops aliasing.
+    widened = offset / ops.maximum(step, 1.0)
+    distance = ops.abs(widened)
+    weights = ops.relu(1 - distance)
+    if methods is not None:
+        inner = (1.5 * distance - 2.5) * distance * distance + 1
+        outer = -0.5 * (((distance - 5) * distance + 8) * distance - 4)
+        others = {
+            "area": _box(widened),
+            "nearest": _box(offset),
+            "bicubic": ops.where(distance < 1, inner, ops.where(distance < 2, outer, 0.0)),
+        }
+        for name, other in others.items():
+            chosen = ops.equal(methods, INTERPOLATIONS.index(name))[:, None, None]
+            weights = ops.where(chosen, other, weights)
+    return weights / ops.sum(weights, axis=-1, keepdims=True)
+
+
+def _box(offset: Any) -> Any:
+    return ops.cast(ops.logical_and(offset > -0.5, offset <= 0.5), "float32")

@@ -1,0 +1,88 @@
+"""The PNG files that commands leave for people to look at."""
+
+import contextlib
+import textwrap
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_deepconv.files import printable, replacing
+
+_MOST_CLASSES = 30
+
+
+@contextlib.contextmanager
+def _figure(path: Path, width: float, height: float) -> Iterator[Any]:
+    import matplotlib.figure  # Slow to import.
+
+    # A "$" in a class name is text, not mathematics.
+    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = matplotlib.figure.Figure((width, height), dpi=110, layout="constrained")
+        yield figure
+        with replacing(path) as draft:
+            figure.savefig(draft, format="png")
+
+
+def _shortened(text: str, most: int = 26) -> str:
+    text = printable(text)
+    return text if len(text) <= most else "\N{HORIZONTAL ELLIPSIS}" + text[1 - most :]
+
+
+def contact_sheet(
+    path: Path, images: Sequence[np.ndarray], captions: Sequence[Sequence[str]], title: str
+) -> None:
+    """`uint8` pictures in rows of six, each under its lines of caption."""
+    columns = min(len(images), 6) or 1
+    rows = -(-len(images) // columns) or 1
+    lines = max(map(len, captions), default=1)
+    with _figure(path, max(1.9 * columns, 4), (1.9 + 0.16 * lines) * rows + 0.4) as figure:
+        figure.suptitle(textwrap.fill(title, 22 * max(columns, 2)))
+        for index, (image, caption) in enumerate(zip(images, captions, strict=True), start=1):
+            axes = figure.add_subplot(rows, columns, index)
+            axes.imshow(image)
+            axes.set_title("\n".join(map(_shortened, caption)), fontsize=8)
+            axes.set_axis_off()
+
+
+def confusion_matrix(
+    path: Path, truths: np.ndarray, answers: np.ndarray, labels: Sequence[str]
+) -> None:
+    """Counts by true and predicted class; of many classes, those most often confused."""
+    wrong = truths != answers
+    mistakes = np.bincount(np.concatenate([truths[wrong], answers[wrong]]), minlength=len(labels))
+    present = np.union1d(truths, answers)
+    shown = np.sort(present[np.argsort(-mistakes[present], kind="stable")[:_MOST_CLASSES]])
+    counts = np.array([np.bincount(answers[truths == i], minlength=len(labels)) for i in shown])
+    shares = (counts / counts.sum(axis=1, keepdims=True).clip(1))[:, shown]
+    counts = counts[:, shown]
+    size = 4 + 0.25 * len(shown)
+    with _figure(path, size, size) as figure:
+        axes = figure.add_subplot()
+        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        names = [_shortened(labels[i]) for i in shown]
+        axes.set_xticks(range(len(shown)), names, rotation=60, ha="right", rotation_mode="anchor")
+        axes.set_yticks(range(len(shown)), names)
+        axes.set(xlabel="Predicted", ylabel="True")
+        if len(present) > len(shown):
+            axes.set_title(f"The {len(shown)} most confused of {len(present)} classes")
+        for row, column in np.argwhere(counts):
+            color = "white" if shares[row, column] > 0.6 else "black"
+            axes.text(column, row, counts[row, column], ha="center", va="center", color=color)
+
+
+def curves(path: Path, history: Sequence[Mapping[str, float]], names: Sequence[str]) -> None:
+    """A panel for each of `names` by epoch, with its `validation_` counterpart if there is one."""
+    with _figure(path, 4 * len(names), 3.4) as figure:
+        for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+            for key, label in ((name, "training"), (f"validation_{name}", "validation")):
+                if points := [(row["epoch"], row[key]) for row in history if key in row]:
+                    axes.plot(*zip(*points, strict=True), marker=".", label=label)
+            axes.set(xlabel="epoch", title=name.replace("_", " "))
+            axes.xaxis.get_major_locator().set_params(integer=True)
+            axes.grid(alpha=0.3)
+            if len(axes.lines) > 1:
+                axes.legend()

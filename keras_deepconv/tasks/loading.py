@@ -1,0 +1,136 @@
+"""Turns a model argument into a Keras model with its class names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from keras_deepconv import catalog
+from keras_deepconv.applications import assemble
+from keras_deepconv.checkpoints import saved
+from keras_deepconv.checkpoints.run_folder import MODEL, SETTINGS, RunFolder
+from keras_deepconv.errors import UsageError
+from keras_deepconv.importers.checkpoint import Checkpoint
+from keras_deepconv.layers import InputAdapter
+from keras_deepconv.records import KERAS_INPUT, Architecture
+from keras_deepconv.networks.blocks import CLASSIFIER_NAME, Top
+from keras_deepconv.strategies import require_tensorflow_backend
+from keras_deepconv.tasks.model_arguments import ModelChoice
+
+_INHERITED = ("network", "weights", "license", "credit")
+
+
+def load(choice: ModelChoice, class_names: Sequence[str] | None = None) -> saved.LabelledModel:
+    model, provenance = load_keras(choice)
+    return saved.label(model, choice.name, class_names, provenance)
+
+
+def load_keras(choice: ModelChoice) -> tuple[keras.Model, dict[str, Any]]:
+    """The model, and what is known of where it came from."""
+    require_tensorflow_backend()
+    if choice.request is not None and not _is_saved_model(choice.weights):
+        return _load_network(choice.request, choice.weights)
+    source = choice.weights or choice.saved
+    model = source if isinstance(source, keras.Model) else _load_saved(str(source))
+    provenance = saved.read_info(model)[1]
+    if choice.request is not None and provenance.get("network") not in choice.request.candidates():
+        return _load_network(choice.request, choice.weights)
+    return model, provenance
+
+
+@dataclass(frozen=True)
+class StartingPoint:
+    """Weights for a new run to begin from. `side` is None where only the network is known."""
+
+    architecture: Architecture
+    checkpoint: Checkpoint
+    provenance: dict[str, Any]
+    class_names: list[str] | None = None
+    side: int | None = None
+
+
+def starting_point(choice: ModelChoice) -> StartingPoint:
+    if choice.request is not None and not _is_saved_model(choice.weights):
+        return _read_network(choice.request, choice.weights)
+    model, provenance = load_keras(choice)
+    if provenance.get("network") not in catalog.NETWORKS:
+        raise UsageError(
+            f"{choice.name} does not say which network it is; name the network as `model` and "
+            "give the file as `weights`."
+        )
+    adapter = next((layer for layer in model.layers if isinstance(layer, InputAdapter)), None)
+    checkpoint = Checkpoint(
+        choice.name,
+        {layer.name: layer.get_weights() for layer in model.layers},
+        KERAS_INPUT if adapter is None else adapter.normalization,
+    )
+    origin = {key: provenance[key] for key in _INHERITED if key in provenance}
+    architecture = catalog.NETWORKS[provenance["network"]]
+    class_names = saved.read_info(model)[0]
+    return StartingPoint(architecture, checkpoint, origin, class_names, model.input_shape[1])
+
+
+def run_folder_of(choice: ModelChoice) -> RunFolder | None:
+    """The run that made this model, whether the folder or its `model.keras` was named."""
+    source = choice.weights or choice.saved
+    if isinstance(source, keras.Model):
+        return None
+    folder = RunFolder(str(source).removesuffix(MODEL) or ".")
+    return folder if folder.has(SETTINGS) else None
+
+
+def _is_saved_model(weights: Any) -> bool:
+    """A run's model keeps its class names and input size, also when it is given as `weights`."""
+    path = Path(weights).expanduser()
+    return (path / SETTINGS).is_file() or (path.name == MODEL and path.is_file())
+
+
+def _load_saved(location: str) -> keras.Model:
+    if location.lower().endswith(".keras"):
+        parent, _, name = location.rpartition("/")
+        folder = RunFolder(parent or ("/" if location[0] == "/" else "."))
+    else:
+        folder, name = RunFolder(location), MODEL
+        if folder.has(SETTINGS):
+            folder.read_json(SETTINGS)  # Refuses a newer format.
+        if not folder.has(MODEL):
+            raise UsageError(_why_no_model(folder))
+    with folder.reading(name) as path:
+        return saved.read_model(path)
+
+
+def _why_no_model(folder: RunFolder) -> str:
+    if folder.has(SETTINGS):
+        return f"The run in {folder.location} has no model yet; repeat its command to resume it."
+    if Path(folder.location).is_file():
+        return (
+            f"{folder.location} is not a .keras, .tflite or .onnx model. If it holds weights, "
+            "name its network as `model` and give the file as `weights`."
+        )
+    return f"{folder.location} is not a run folder: it has no {MODEL}."
+
+
+def _read_network(request: catalog.Request, weights: Any) -> StartingPoint:
+    architecture, checkpoint = assemble.read_weights(request, weights, Top())
+    assert checkpoint is not None
+    provenance = {"network": catalog.network_name(architecture), "weights": Path(weights).name}
+    if record := assemble.catalogue_record(request, weights):
+        provenance |= {
+            "weights": record.source.urls[0],
+            "license": record.license,
+            "credit": record.credit,
+        }
+    return StartingPoint(architecture, checkpoint, provenance)
+
+
+def _load_network(request: catalog.Request, weights: Any) -> tuple[keras.Model, dict[str, Any]]:
+    start = _read_network(request, weights)
+    architecture, checkpoint = start.architecture, start.checkpoint
+    head = checkpoint.layers.get(CLASSIFIER_NAME)
+    top = Top(classes=head[0].shape[-1]) if head else Top()
+    model = assemble.with_checkpoint(
+        assemble.checked_input(request, top, None, None), architecture, top, checkpoint
+    )
+    return model, start.provenance

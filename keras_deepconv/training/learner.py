@@ -1,0 +1,222 @@
+"""The one training step, the same under every strategy.
+
+The forward and backward pass is a pure function of tensors, so XLA can compile it anywhere. Each
+replica then applies the same summed gradient to its own copy of the variables. Keras's `fit` and
+optimizers are not used: they fail or lose updates under several strategies.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from keras_deepconv.training.objectives import Batch, Objective
+from keras_deepconv.training.recipes import Recipe
+from keras_deepconv.training.schedules import learning_rate
+
+Tensors = list[tf.Tensor]
+_FIRST_LOSS_SCALE = 2.0**15
+_LOSS_SCALE_DOUBLES_IN = 2000  # Steps.
+
+
+def _variable(value: Any) -> tf.Variable:
+    aggregation = tf.VariableAggregation.ONLY_FIRST_REPLICA
+    return tf.Variable(value, trainable=False, aggregation=aggregation)
+
+
+def _read(variables: Sequence[tf.Variable]) -> Tensors:
+    return [tf.convert_to_tensor(variable) for variable in variables]
+
+
+class Learner:
+    """Owns everything that a step changes. Create it in the scope of `strategy`.
+
+    Attributes:
+        totals: Sums of the objective's scores since they were last cleared, then the photo count.
+        scored: The values of `model_variables` that validation scores and a run saves.
+    """
+
+    def __init__(
+        self,
+        model: keras.Model,
+        objective: Objective,
+        recipe: Recipe,
+        strategy: tf.distribute.Strategy,
+        steps_per_epoch: int,
+        accumulation_steps: int = 1,
+        scale_loss: bool = False,
+        xla: bool = False,
+    ) -> None:
+        self.model, self.objective, self.recipe, self.strategy = model, objective, recipe, strategy
+        self.steps_per_epoch = steps_per_epoch
+        self._pieces, self._scale_loss = accumulation_steps, scale_loss
+        self._statistics = [v for v in model.non_trainable_variables if _is_statistic(v)]
+        self.model_variables = [*model.trainable_variables, *self._statistics]
+        self._live = [variable.value for variable in self.model_variables]
+        self._weights = self._live[: len(model.trainable_variables)]
+        self._velocities = [_variable(tf.zeros(w.shape, w.dtype)) for w in self._weights]
+        self._averages = [_variable(v) for v in _read(self._live)] if recipe.average_decay else []
+        self.scored = self._averages or self._live
+        self.step, self.plateaus = _variable(tf.constant(0, tf.int64)), _variable(0)
+        self.totals = _variable(tf.zeros(len(objective.score_names) + 1))
+        self._loss_scale = _variable(_FIRST_LOSS_SCALE if scale_loss else 1.0)
+        self._gradients = tf.function(self._gradients_of, jit_compile=xla, autograph=False)
+
+    @property
+    def state(self) -> list[tf.Variable]:
+        """All that a checkpoint needs for a run to go on exactly."""
+        counters = [self.step, self.plateaus, self.totals, self._loss_scale]
+        return [
+            *(w.value for w in self.model.weights),
+            *self._velocities,
+            *self._averages,
+            *counters,
+        ]
+
+    def rate(self) -> tf.Tensor:
+        step, plateaus = _read([self.step, self.plateaus])
+        return learning_rate(self.recipe, step, self.steps_per_epoch, plateaus)
+
+    def train_step(self, batch: Any) -> None:
+        """One update from a distributed batch. Call it inside a `tf.function`."""
+        step, scale = _read([self.step, self._loss_scale])
+        sums, finite = self.strategy.run(self._replica_step, (batch, self.rate(), scale, step))
+        self.totals.assign_add(self.strategy.reduce("SUM", sums, axis=None))
+        self.step.assign_add(1)
+        if self._scale_loss:
+            finite = self.strategy.experimental_local_results(finite)[0]
+            change = tf.where(finite, 2 ** (1 / _LOSS_SCALE_DOUBLES_IN), 0.5)
+            self._loss_scale.assign(tf.clip_by_value(scale * change, 1.0, 2.0**24))
+
+    def validation_sums(self, batch: Batch) -> tf.Tensor:
+        """One replica's `totals` for a batch, from the `scored` values."""
+        values = _read(self.scored)
+        count = len(self._weights)
+        outputs, _ = self.model.stateless_call(
+            values[:count],
+            self._other_values(values[count:]),
+            self.objective.inputs(batch, False),
+            training=False,
+        )
+        return self._sums(self.objective.scores(outputs, batch, False), batch)
+
+    def _replica_step(
+        self, batch: Batch, rate: tf.Tensor, scale: tf.Tensor, step: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        count = len(self._weights)
+        values = _read(self._live)
+        others = self._other_values(values[count:])
+        gradients, statistics, sums = self._accumulate(values[:count], others, batch, scale)
+        if (replicas := self.strategy.num_replicas_in_sync) > 1:
+            context = tf.distribute.get_replica_context()
+            summed = context.all_reduce("SUM", [*gradients, *statistics])
+            gradients, statistics = summed[:count], [s / replicas for s in summed[count:]]
+
+        def update() -> tf.Tensor:
+            self._apply(gradients, statistics, rate, step)
+            return tf.constant(True)
+
+        if not self._scale_loss:
+            return sums, update()
+        gradients = [gradient / scale for gradient in gradients]
+        finite = tf.math.is_finite(tf.add_n([tf.reduce_sum(g) for g in gradients]))
+        return sums, tf.cond(finite, update, lambda: tf.constant(False))
+
+    def _accumulate(
+        self, weights: Tensors, others: Tensors, batch: Batch, scale: tf.Tensor
+    ) -> tuple[Tensors, Tensors, tf.Tensor]:
+        pieces = {
+            name: tf.reshape(
+                value, (self._pieces, value.shape[0] // self._pieces, *value.shape[1:])
+            )
+            for name, value in batch.items()
+        }
+
+        def piece(index: Any) -> Batch:
+            return {name: value[index] for name, value in pieces.items()}
+
+        def add_piece(index: Any, gradients: Tensors, others: Tensors, sums: Any) -> Any:
+            more, others, more_sums = self._gradients(weights, others, piece(index), scale)
+            added = [a + b for a, b in zip(gradients, more, strict=True)]
+            return index + 1, added, others, sums + more_sums
+
+        gradients, others, sums = self._gradients(weights, others, piece(0), scale)
+        if self._pieces > 1:
+            _, gradients, others, sums = tf.while_loop(
+                lambda index, *_: index < self._pieces,
+                add_piece,
+                (1, gradients, others, sums),
+                parallel_iterations=1,  # One piece's activations at a time is the whole point.
+            )
+        pairs = zip(self.model.non_trainable_variables, others, strict=True)
+        return gradients, [value for variable, value in pairs if _is_statistic(variable)], sums
+
+    def _gradients_of(
+        self, weights: Tensors, others: Tensors, batch: Batch, scale: tf.Tensor
+    ) -> tuple[Tensors, Tensors, tf.Tensor]:
+        inputs = self.objective.inputs(batch, True)
+        seeded = self._with_seeds(others, batch["draws"])
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(weights)
+            outputs, others = self.model.stateless_call(weights, seeded, inputs, training=True)
+            sums = self._sums(self.objective.scores(outputs, batch, True), batch)
+            # Dividing by the global batch makes the sum over replicas and pieces a mean.
+            loss = sums[0] * (scale / self.recipe.batch_size)
+        gradients = tape.gradient(loss, weights, unconnected_gradients="zero")
+        return gradients, _read(others), sums
+
+    def _apply(self, gradients: Tensors, statistics: Tensors, rate: tf.Tensor, step: Any) -> None:
+        # Inside a replica, a variable's handle is that replica's own copy.
+        recipe = self.recipe
+        for weight, velocity, gradient in zip(
+            self._weights, self._velocities, gradients, strict=True
+        ):
+            if recipe.weight_decay and len(weight.shape) > 1:
+                gradient += recipe.weight_decay * tf.convert_to_tensor(weight)
+            tf.raw_ops.ResourceApplyKerasMomentum(
+                var=weight.handle,
+                accum=velocity.handle,
+                lr=rate,
+                grad=gradient,
+                momentum=recipe.momentum,
+            )
+        for variable, value in zip(self._live[len(self._weights) :], statistics, strict=True):
+            tf.raw_ops.AssignVariableOp(resource=variable.handle, value=value)
+        # The average starts short, so that a short run does not save its initial weights.
+        done = tf.cast(step, tf.float32)
+        pull = 1 - tf.minimum(recipe.average_decay, done / (done + 10))
+        for average, variable in zip(self._averages, self._live, strict=False):
+            gap = tf.subtract(*_read([average, variable]))
+            tf.raw_ops.AssignSubVariableOp(resource=average.handle, value=pull * gap)
+
+    def _sums(self, scores: dict[str, tf.Tensor], batch: Batch) -> tf.Tensor:
+        is_real = batch["labels"] >= 0
+        columns = [*(scores[name] for name in self.objective.score_names), 1.0]
+        return tf.stack([tf.reduce_sum(tf.where(is_real, column, 0.0)) for column in columns])
+
+    def _other_values(self, statistics: Tensors) -> Tensors:
+        """The model's non-trainable values, with `statistics` for those that a step changes."""
+        given = dict(zip(map(id, self._statistics), statistics, strict=True))
+        return [
+            given[id(v)] if id(v) in given else tf.convert_to_tensor(v.value)
+            for v in self.model.non_trainable_variables
+        ]
+
+    def _with_seeds(self, others: Tensors, draws: tf.Tensor) -> Tensors:
+        """Seeds dropout from the batch, so that masks differ by replica and survive a resume."""
+        key = tf.cast(draws[0, -2:] * 2**24, tf.int32)
+        return [
+            tf.cast(key + index * 2**20, value.dtype) if _is_seed(variable) else value
+            for index, (variable, value) in enumerate(
+                zip(self.model.non_trainable_variables, others, strict=True)
+            )
+        ]
+
+
+def _is_seed(variable: keras.Variable) -> bool:
+    return variable.name == "seed_generator_state"
+
+
+def _is_statistic(variable: keras.Variable) -> bool:
+    return variable.name in ("moving_mean", "moving_variance")

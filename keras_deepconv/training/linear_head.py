@@ -1,0 +1,45 @@
+"""The best last layer for frozen features, found by logistic regression and not by epochs."""
+
+import warnings
+
+import numpy as np
+
+_STRENGTHS = (1e-3, 3e-3, 1e-2, 3e-2, 1e-1, 3e-1, 1.0)  # C, for features of unit variance.
+_DEFAULT_STRENGTH = 3e-2
+
+Labelled = tuple[np.ndarray, np.ndarray]  # Features, class indices.
+
+
+def fit_linear_head(training: Labelled, validation: Labelled, balance: bool) -> list[np.ndarray]:
+    """The kernel and bias with the lowest validation loss. Every class needs a training photo."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    features, labels = training
+    mean = features.mean(axis=0)
+    # One scale for all: scaling each feature would blow up those that rarely fire.
+    scale = float(np.sqrt(features.var(axis=0).mean())) or 1.0
+    standardized = (features - mean) / scale
+    regression = LogisticRegression(
+        class_weight="balanced" if balance else None, max_iter=300, warm_start=True
+    )
+    best_loss, best = np.inf, []
+    for strength in _STRENGTHS if len(validation[1]) else (_DEFAULT_STRENGTH,):
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            regression.set_params(C=strength).fit(standardized, labels)
+        kernel = regression.coef_.T / scale
+        bias = regression.intercept_ - mean @ kernel
+        if kernel.shape[1] == 1:  # For two classes, scikit-learn fits only their difference.
+            kernel, bias = kernel * [-0.5, 0.5], bias * [-0.5, 0.5]
+        loss = _loss(validation[0] @ kernel + bias, validation[1], balance)
+        if loss >= best_loss:
+            break
+        best_loss, best = loss, [kernel.astype(np.float32), bias.astype(np.float32)]
+    return best
+
+
+def _loss(logits: np.ndarray, labels: np.ndarray, balance: bool) -> float:
+    if not len(labels):
+        return 0.0
+    losses = np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(labels)), labels]
+    return float(np.average(losses, weights=1 / np.bincount(labels)[labels] if balance else None))

@@ -1,0 +1,48 @@
+"""How a run is carried out, as opposed to what it learns. Imports no TensorFlow."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from keras_deepconv.data.splits import TEST_FRACTION, VALIDATION_FRACTION
+from keras_deepconv.data.windows import CACHE_GB
+from keras_deepconv.errors import UsageError, require_choice, require_count
+
+POLICIES = {"float32": "float32", "float16": "mixed_float16", "bfloat16": "mixed_bfloat16"}
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """Settings that every training function takes as keyword arguments.
+
+    Attributes:
+        seed: Decides the order of photos, their augmentation and dropout.
+        init_seed: Decides the initial weights, so that an ensemble's members can share them.
+        strategy: "auto", "one_device", "mirrored", "multi_worker", "parameter_server", "tpu",
+            or a `tf.distribute.Strategy`.
+        precision: "float32", or mixed "float16" (with loss scaling) or "bfloat16".
+        accumulation_steps: Pieces that each device cuts its share of a batch into, to save memory.
+        xla: Compile the forward and backward pass. By default on GPUs, where it helps.
+        cache_gb: Memory for decoded photos; 0 decodes them again in every epoch.
+        data_dir: Where TFDS keeps its data sets.
+        driver: The class that feeds batches to the step, in place of ours; see `tpu/`.
+    """
+
+    seed: int = 0
+    init_seed: int = 0
+    strategy: Any = "auto"
+    precision: str = "float32"
+    accumulation_steps: int = 1
+    xla: bool | None = None
+    cache_gb: float = CACHE_GB
+    validation_fraction: float = VALIDATION_FRACTION
+    test_fraction: float = TEST_FRACTION
+    data_dir: str | None = None
+    driver: Any = None
+
+    def __post_init__(self) -> None:
+        require_count("seed", self.seed, 0)
+        require_count("init_seed", self.init_seed, 0)
+        require_count("accumulation_steps", self.accumulation_steps)
+        require_choice("precision", self.precision, POLICIES)
+        if not self.cache_gb >= 0:
+            raise UsageError(f"`cache_gb` must be at least 0; received {self.cache_gb!r}.")
