@@ -1,4 +1,4 @@
-"""The one place that reads photos: upright RGB, whatever the format, with transparency over white."""
+"""The one place that reads photos: upright RGB in any format, with transparency over white."""
 
 import io
 import math

@@ -44,7 +44,7 @@ class Classes:
             if name in exact:
                 indices.append(exact[name])
                 continue
-            matches = sorted(by_label.get(fold(name)) or by_synonym.get(fold(name), ()))
+            matches = sorted(by_label.get(fold(name)) or by_synonym[fold(name)])
             if len(matches) > 1:
                 candidates = some_of([self.ids[index] for index in matches])
                 raise DataError(f"Class {name!r} could be any of {candidates}; use one of those.")
@@ -53,7 +53,7 @@ class Classes:
                 unknown.append(name)
         if unknown:
             raise DataError(
-                f"The model has no class {some_of(unknown)}; its classes are {some_of(self.labels)}."
+                f"The model has no class {some_of(unknown)}; it has {some_of(self.labels)}."
             )
         return indices
 

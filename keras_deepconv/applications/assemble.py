@@ -165,8 +165,8 @@ def checked_input(
     least = AUXILIARY_MIN_SIDE if has_auxiliary else MIN_SIDE
     if any(side is not None and side < least for side in shape[:2]):
         raise UsageError(
-            f"The input must be at least {least}x{least}{' for the auxiliary heads' * has_auxiliary}"
-            f", channels last; received {shape}."
+            f"The input must be at least {least}x{least}"
+            f"{' for the auxiliary heads' * has_auxiliary}, channels last; received {shape}."
         )
     if None in shape and top is not None and (request.family == "vgg" or has_auxiliary):
         raise UsageError(

@@ -33,8 +33,8 @@ class TrainingFeed:
     """Endless shuffled batches of `images`, `extents`, `draws` and `labels`.
 
     `extents` is the height and width that each window fills, and `draws` are the uniform numbers
-    of the device's augmentation. Everything random follows from the seed and the step, so the feed can start anywhere. Each
-    epoch leaves out a different remainder of less than one batch.
+    of the device's augmentation. Everything random follows from the seed and the step, so the feed
+    can start anywhere. Each epoch leaves out a different remainder of less than one batch.
     """
 
     def __init__(

@@ -35,7 +35,7 @@ def assign_splits(
         if example.digest not in seen:
             seen.add(example.digest)
             strata[example.split or TRAIN, example.label].append(example.digest)
-    sides = {}
+    sides: dict[str, str] = {}
     for (given, _), digests in strata.items():
         sides |= _divide(digests, plans[given])
     for example in examples:

@@ -56,8 +56,8 @@ class TfdsSource(Source):
     def read(self, examples: Sequence[Example]) -> Iterator[tuple[Example, Encoded]]:
         wanted: dict[str, dict[int, Example]] = {}
         for example in examples:
-            split, position = example.name.split("/")
-            wanted.setdefault(split, {})[int(position)] = example
+            split, number = example.name.split("/")
+            wanted.setdefault(split, {})[int(number)] = example
         for split, by_position in wanted.items():
             for position, _, encoded in self._stream(split, min(by_position), max(by_position) + 1):
                 if position in by_position:

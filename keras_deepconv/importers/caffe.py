@@ -15,7 +15,10 @@ from keras_deepconv.records import BVLC_INPUT, KERAS_INPUT
 # have the same wire form, so that NumPy reads them without a Python loop.
 _SCHEMA = """
 name: "caffe_weights.proto"
-message_type { name: "Shape" field { name: "dim" number: 1 label: LABEL_REPEATED type: TYPE_INT64 } }
+message_type {
+  name: "Shape"
+  field { name: "dim" number: 1 label: LABEL_REPEATED type: TYPE_INT64 }
+}
 message_type {
   name: "Blob"
   field { name: "num" number: 1 label: LABEL_OPTIONAL type: TYPE_INT32 }

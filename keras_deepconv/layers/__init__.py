@@ -1,8 +1,6 @@
 """Our Keras layers. Importing them registers them, so saved models load in safe mode."""
 
 from keras_deepconv.layers.inputs import InputAdapter
-from keras_deepconv.preprocessing import PreprocessInput
-from keras_deepconv.layers.sliding import DenseConvolution
 from keras_deepconv.layers.lrn import LocalResponseNormalization
 from keras_deepconv.layers.model_info import ModelInfo
 from keras_deepconv.layers.pooling import CeilMaxPooling2D, GridAveragePooling2D
@@ -13,6 +11,8 @@ from keras_deepconv.layers.random_crops import (
     RandomResizedCrop,
     RandomScaleCrop,
 )
+from keras_deepconv.layers.sliding import DenseConvolution
+from keras_deepconv.preprocessing import PreprocessInput
 
 __all__ = [
     "CeilMaxPooling2D",

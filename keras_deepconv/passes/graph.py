@@ -45,7 +45,7 @@ class Graph:
 
     steps: tuple[Step, ...]
     output: int
-    input_shape: tuple[int | None, ...]
+    input_shape: tuple
 
     @classmethod
     def of(cls, model: keras.Model) -> "Graph":

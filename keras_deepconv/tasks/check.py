@@ -84,7 +84,7 @@ def check(
             if len({example.label for example in group}) > 1
         ],
         ignored=list(source.ignored),
-        contact_sheet=sheet and str(sheet),
+        contact_sheet=str(sheet) if sheet else None,
     )
 
 

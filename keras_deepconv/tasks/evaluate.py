@@ -78,6 +78,16 @@ def evaluate(
     return evaluation
 
 
+def measure_accuracy(
+    scorer: Scorer, choices: Sequence[ModelChoice], data: Location, data_dir: Location | None
+) -> dict[str, Any]:
+    """The figures of a model card, from the photos that `evaluate` would use."""
+    source = open_source(data, data_dir)
+    split = _choose_split(source, None)
+    items = source.items(None if split == "all" else split)
+    return score(scorer, source, items, None, _seen_digests(choices))[0].headline()
+
+
 def score(
     scorer: Scorer,
     source: Source,

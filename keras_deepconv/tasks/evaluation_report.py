@@ -45,6 +45,10 @@ class Evaluation:
     published: list[dict[str, Any]] = field(default_factory=list)
     per_class: list[metrics.ClassScore] = field(default_factory=list)
 
+    def headline(self) -> dict[str, Any]:
+        """The few figures that travel with a model."""
+        return {key: getattr(self, key) for key in ("protocol", "images", "top1", "top1_interval")}
+
 
 @dataclass(frozen=True, slots=True)
 class Answer:

@@ -157,8 +157,9 @@ def finish_classifier(
         with run.folder.filling() as scratch:
             write_report(scratch, evaluation, answers, scorer.classes, run.source)
         test = dataclasses.asdict(evaluation)
-        measured = {key: test[key] for key in ("protocol", "images", "top1", "top1_interval")}
-        final = saved.with_info(model, run.class_names, provenance | {"test": measured})
+        final = saved.with_info(
+            model, run.class_names, provenance | {"test": evaluation.headline()}
+        )
     else:
         warn("There are no test photos, so this run reports no accuracy.")
     with run.folder.writing(MODEL) as draft:

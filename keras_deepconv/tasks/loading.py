@@ -14,8 +14,8 @@ from keras_deepconv.checkpoints.run_folder import MODEL, SETTINGS, RunFolder
 from keras_deepconv.errors import UsageError
 from keras_deepconv.importers.checkpoint import Checkpoint
 from keras_deepconv.layers import InputAdapter
-from keras_deepconv.records import KERAS_INPUT, Architecture
 from keras_deepconv.networks.blocks import CLASSIFIER_NAME, Top
+from keras_deepconv.records import KERAS_INPUT, Architecture
 from keras_deepconv.strategies import require_tensorflow_backend
 from keras_deepconv.tasks.model_arguments import ModelChoice
 

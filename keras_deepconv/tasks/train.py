@@ -67,7 +67,9 @@ def train(
     chosen = fitting.fit_batch_size(chosen, run.counts.total(), options, strategy)
     from_data = chosen.augmentation.color_statistics == "data"
     colors = color_statistics(run.photos(TRAIN)) if from_data else None
-    normalization = initialization.normalization(chosen.initializer, colors and colors.mean)
+    normalization = initialization.normalization(
+        chosen.initializer, colors.mean if colors else None
+    )
     if start is not None:
         normalization = start.checkpoint.normalization
 

@@ -34,7 +34,7 @@ class Recipe:
             so when validation has not improved for `patience` epochs, and ends the run at the
             fourth plateau. "cosine" falls to zero over `epochs`.
         dropout: None for the network's own rates.
-        auxiliary_weight: The weight of each of GoogLeNet's auxiliary losses; 0 builds no such heads.
+        auxiliary_weight: The weight of each GoogLeNet auxiliary loss; 0 builds no such heads.
         average_decay: Of the Polyak average that is validated and saved; 0 keeps no average.
         balance_classes: Weigh each class equally, however many photos it has.
         monitor: What chooses the best epoch: validation "accuracy" or "loss".

@@ -1,0 +1,75 @@
+"""Keeps the terminal for results, progress and our own warnings."""
+
+import contextlib
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from keras_deepconv.errors import DeepconvWarning
+from keras_deepconv.files import printable
+from keras_deepconv.progress import log
+
+
+def say(message: str) -> None:
+    from tqdm import tqdm
+
+    tqdm.write(printable(message), sys.stderr)  # Without breaking a progress bar.
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextlib.contextmanager
+def tidy(verbose: bool) -> Iterator[None]:
+    """While a command works, libraries cannot write to standard output or fill standard error."""
+    handler = _Handler()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        if not verbose:
+            stack.enter_context(_without_native_messages())
+            warnings.simplefilter("ignore")
+            for name in ("tensorflow", "absl", "huggingface_hub", "tf2onnx", "matplotlib"):
+                logging.getLogger(name).addFilter(_drop)
+                stack.callback(logging.getLogger(name).removeFilter, _drop)
+        stack.enter_context(contextlib.redirect_stdout(sys.stderr))
+        warnings.simplefilter("default", DeepconvWarning)
+        warnings.showwarning = _show_warning
+        log.addHandler(handler)
+        stack.callback(log.removeHandler, handler)
+        stack.callback(log.setLevel, log.level)
+        stack.callback(setattr, log, "propagate", log.propagate)
+        log.setLevel(logging.INFO)
+        log.propagate = False
+        yield
+
+
+def _drop(_: logging.LogRecord) -> bool:
+    return False
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    say(f"Warning: {message}")
+
+
+@contextlib.contextmanager
+def _without_native_messages() -> Iterator[None]:
+    """TensorFlow's C++ writes to descriptor 2 whatever its log level, so Python gets a copy."""
+    if sys.stderr is not sys.__stderr__:  # Whoever replaced it has taken charge of it.
+        yield
+        return
+    with (
+        os.fdopen(os.dup(2), "w", 1, errors="backslashreplace") as terminal,
+        Path(os.devnull).open("w") as nowhere,
+    ):
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            with contextlib.redirect_stderr(terminal):
+                yield
+        finally:
+            os.dup2(terminal.fileno(), 2)

@@ -1,0 +1,1 @@
+"""Models for deployment: SavedModels for TF Serving, LiteRT and ONNX."""

@@ -1,0 +1,193 @@
+"""Reads a photo's size, orientation and completeness inside a graph, with core ops only.
+
+TensorFlow's decoders fail the whole batch on a bad file, and a graph cannot catch an error. So
+everything that would make them fail has to be found beforehand, by code that itself cannot fail.
+"""
+
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+_MOST_SEGMENTS = 4096
+_MOST_EXIF_TAGS = 256
+_ORIENTATION_TAG = 0x0112
+
+
+class Header(NamedTuple):
+    """`problem` is empty if the file can be decoded."""
+
+    width: Any
+    height: Any
+    orientation: Any
+    problem: Any
+
+
+DAMAGED = "the file is cut off or damaged"
+
+
+def piece(content: tf.Tensor, start: Any, length: Any) -> tf.Tensor:
+    """A substring, shortened or empty where the file ends first."""
+    size = tf.strings.length(content)
+    start, length = (tf.clip_by_value(tf.cast(n, tf.int32), 0, size) for n in (start, length))
+    return tf.strings.substr(content, start, length)
+
+
+def octets(content: tf.Tensor, start: Any, count: int) -> tf.Tensor:
+    """`count` bytes as numbers, with zeros past the end."""
+    raw = tf.io.decode_raw(piece(content, start, count), tf.uint8, fixed_length=count)
+    return tf.cast(tf.reshape(raw, [count]), tf.int64)
+
+
+def number(digits: tf.Tensor, little_endian: Any = False) -> tf.Tensor:
+    """The unsigned number in the last axis of `digits`."""
+    places = [256**i for i in range(digits.shape[-1])]
+    weights = tf.where(little_endian, tf.constant(places, tf.int64), places[::-1])
+    return tf.reduce_sum(digits * weights, -1)
+
+
+def _size(content: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.strings.length(content), tf.int64)
+
+
+def _whole(is_whole: tf.Tensor) -> tf.Tensor:
+    return tf.where(is_whole, "", DAMAGED)
+
+
+def _among(value: tf.Tensor, choices: list[int]) -> tf.Tensor:
+    return tf.reduce_any(tf.equal(value, choices))
+
+
+def _int(value: int) -> tf.Tensor:
+    return tf.constant(value, tf.int64)
+
+
+def exif_orientation(tiff: tf.Tensor) -> tf.Tensor:
+    """The orientation tag of the main picture (not its thumbnail's), or 1."""
+    little_endian = tf.equal(piece(tiff, 0, 2), b"II")
+    directory = number(octets(tiff, 4, 4), little_endian)
+    count = number(octets(tiff, directory, 2), little_endian)
+    entries = tf.reshape(octets(tiff, directory + 2, 12 * _MOST_EXIF_TAGS), [-1, 12])
+    tags, kinds = (number(entries[:, i : i + 2], little_endian) for i in (0, 2))
+    as_short, as_long = (number(entries[:, 8 : 8 + n], little_endian) for n in (2, 4))
+    is_it = tf.equal(tags, _ORIENTATION_TAG) & (tf.range(_MOST_EXIF_TAGS, dtype=tf.int64) < count)
+    value = tf.reduce_max(tf.where(is_it, tf.where(tf.equal(kinds, 4), as_long, as_short), 0))
+    return tf.where((value >= 1) & (value <= 8), value, 1)
+
+
+def jpeg_header(content: tf.Tensor) -> Header:
+    def hop(position: Any, frame: Any, exif: Any, _: Any) -> tuple:
+        start = octets(content, position, 4)
+        marker, length = start[1], number(start[2:])
+        is_frame = (marker >= 0xC0) & (marker <= 0xCF) & ~_among(marker, [0xC4, 0xC8, 0xCC])
+        is_exif = tf.equal(marker, 0xE1) & tf.equal(piece(content, position + 4, 6), b"Exif\0\0")
+        # Decoders skip stray bytes between segments, and so do we.
+        is_segment = tf.equal(start[0], 0xFF) & ~_among(marker, [0x00, 0xFF])
+        return (
+            position + tf.where(is_segment, 2 + length, 1),
+            tf.where(is_segment & is_frame & tf.equal(frame, 0), position, frame),
+            tf.where(is_segment & is_exif & tf.equal(exif, 0), position, exif),
+            is_segment & tf.equal(marker, 0xDA),
+        )
+
+    scan, frame, exif, has_scan = tf.while_loop(
+        lambda position, _, __, has_scan: ~has_scan & (position < _size(content)),
+        hop,
+        (_int(2), _int(0), _int(0), False),
+        maximum_iterations=_MOST_SEGMENTS,
+    )
+    fields = octets(content, frame, 10)
+    height, width = number(fields[5:7]), number(fields[7:9])
+    # A thumbnail has an end marker too, so look only after the main picture's scan begins.
+    ends = tf.size(tf.strings.split([piece(content, scan, _size(content))], b"\xff\xd9", 1).values)
+    is_whole = has_scan & (frame > 0) & (ends > 1) & (tf.maximum(width, height) <= 65500)
+    is_usual = (fields[1] <= 0xC2) & tf.equal(fields[4], 8) & _among(fields[9], [1, 3, 4])
+    problem = tf.where(is_whole & ~is_usual, "this kind of JPEG is not supported", _whole(is_whole))
+    exif_length = tf.where(exif > 0, number(octets(content, exif + 2, 2)) - 8, 0)
+    return Header(width, height, exif_orientation(piece(content, exif + 10, exif_length)), problem)
+
+
+def png_header(content: tf.Tensor) -> Header:
+    def hop(position: Any, exif: Any, has_data: Any, _: Any) -> tuple:
+        kind = piece(content, position + 4, 4)
+        return (
+            position + 12 + number(octets(content, position, 4)),
+            tf.where(tf.equal(kind, b"eXIf"), position, exif),
+            has_data | tf.equal(kind, b"IDAT"),
+            tf.equal(kind, b"IEND"),
+        )
+
+    end, exif, has_data, has_end = tf.while_loop(
+        lambda position, _, __, has_end: ~has_end & (position < _size(content)),
+        hop,
+        (_int(8), _int(0), False, False),
+        maximum_iterations=16 * _MOST_SEGMENTS,
+    )
+    fields = octets(content, 16, 8)
+    is_whole = has_data & has_end & (end <= _size(content))
+    is_whole &= tf.equal(piece(content, 12, 4), b"IHDR")
+    exif_length = tf.where(exif > 0, number(octets(content, exif, 4)), 0)
+    orientation = exif_orientation(piece(content, exif + 8, exif_length))
+    return Header(number(fields[:4]), number(fields[4:]), orientation, _whole(is_whole))
+
+
+def bmp_header(content: tf.Tensor) -> Header:
+    fields = octets(content, 10, 24)
+    start, info, width, height = (number(fields[i : i + 4], True) for i in (0, 4, 8, 12))
+    height = tf.minimum(height, 2**32 - height)  # Negative where rows are stored top down.
+    is_usual = tf.equal(number(fields[18:20], True), 24) & tf.equal(number(fields[20:]), 0)
+    is_usual &= (info >= 40) & (width < 2**20) & (height < 2**20)
+    is_whole = tf.abs(start + (3 * width + 3) // 4 * 4 * height + 1 - _size(content)) <= 1
+    problem = tf.where(is_usual, _whole(is_whole), "only 24-bit uncompressed BMP is supported")
+    return Header(width, height, _int(1), problem)
+
+
+class GifLayout(NamedTuple):
+    """Where the first frame's parts lie. `control` is 0 if it has no control block."""
+
+    control: Any
+    palette: Any
+    colors: Any
+    end: Any
+    is_whole: Any
+
+
+def gif_layout(content: tf.Tensor) -> GifLayout:
+    def colors_of(flags: tf.Tensor) -> tf.Tensor:
+        return tf.where(flags >= 128, 2 ** (flags % 8 + 1), 0)
+
+    def after_blocks(position: tf.Tensor) -> tf.Tensor:
+        return (
+            1
+            + tf.while_loop(
+                lambda at: octets(content, at, 1)[0] > 0,
+                lambda at: (at + 1 + octets(content, at, 1)[0],),
+                (position,),
+            )[0]
+        )
+
+    global_colors = colors_of(octets(content, 10, 1)[0])
+    frame, control = tf.while_loop(
+        lambda at, _: tf.equal(piece(content, at, 1), b"!"),
+        lambda at, control: (
+            after_blocks(at + 2),
+            tf.where(tf.equal(octets(content, at + 1, 1)[0], 0xF9), at, control),
+        ),
+        (13 + 3 * global_colors, _int(0)),
+        maximum_iterations=_MOST_SEGMENTS,
+    )
+    local_colors = colors_of(octets(content, frame + 9, 1)[0])
+    end = after_blocks(frame + 11 + 3 * local_colors)
+    is_whole = tf.equal(piece(content, frame, 1), b",") & (end <= _size(content))
+    return GifLayout(
+        control,
+        tf.where(local_colors > 0, frame + 10, 13),
+        tf.where(local_colors > 0, local_colors, global_colors),
+        end,
+        is_whole & (local_colors + global_colors > 0),
+    )
+
+
+def gif_header(content: tf.Tensor) -> Header:
+    fields = octets(content, 6, 4)
+    width, height = number(fields[:2], True), number(fields[2:], True)
+    return Header(width, height, _int(1), _whole(gif_layout(content).is_whole))

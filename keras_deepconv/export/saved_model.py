@@ -1,0 +1,76 @@
+"""Writing a SavedModel that TF Serving can run, and running one the way it does."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
+
+from keras_deepconv.errors import ExportError, first_line
+from keras_deepconv.export.signatures import EXAMPLE_KEY
+
+Call = Callable[[str, Any], dict[str, np.ndarray]]
+_PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
+
+
+def write(
+    folder: Path,
+    endpoints: Mapping[str, tuple[Any, tf.TensorSpec]],
+    variables: Sequence[keras.Variable],
+) -> None:
+    module = tf.Module()
+    # Only the plain variables: tracking the Keras model would store them again, with its
+    # optimizer's, and leave the copies that the graph reads unrestored.
+    module.weights = [variable.value for variable in variables]
+    signatures = {}
+    for name, (function, spec) in endpoints.items():
+        signatures[name] = tf.function(function, autograph=False).get_concrete_function(spec)
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, str(folder), signatures, options)
+
+    path = folder / "saved_model.pb"
+    proto = saved_model_pb2.SavedModel.FromString(path.read_bytes())
+    graph = proto.meta_graphs[0]
+    _require_core_ops(graph.graph_def)
+    if "classify" in endpoints:
+        graph.signature_def["classify"].method_name = tf.saved_model.CLASSIFY_METHOD_NAME
+        path.write_bytes(proto.SerializeToString(deterministic=True))
+        (folder / "fingerprint.pb").unlink(missing_ok=True)  # It describes the file before this.
+
+
+def _require_core_ops(graph: Any) -> None:
+    for function in graph.library.function:
+        for node in function.node_def:
+            needs_xla = "_XlaMustCompile" in node.attr and node.attr["_XlaMustCompile"].b
+            if node.op in _PYTHON_OPS or needs_xla or node.op.startswith("Xla"):
+                need = "calls Python" if node.op in _PYTHON_OPS else "demands XLA"
+                raise ExportError(f"Layer {node.name!r} {need}, which TF Serving cannot do.")
+
+
+@contextlib.contextmanager
+def session(folder: Path) -> Iterator[Call]:
+    """Loads a SavedModel as TF Serving does, to find faults that `tf.saved_model.load` hides."""
+    with tf.Graph().as_default(), tf.compat.v1.Session() as running:
+        loader = tf.compat.v1.saved_model.loader
+        signatures = loader.load(running, [tf.saved_model.SERVING], str(folder)).signature_def
+
+        def call(name: str, batch: Any) -> dict[str, np.ndarray]:
+            signature = signatures[name]
+            (given,) = signature.inputs.values()
+            wanted = {key: tensor.name for key, tensor in signature.outputs.items()}
+            try:
+                return running.run(wanted, {given.name: batch})
+            except tf.errors.OpError as error:
+                raise ExportError(f"The signature {name} fails: {first_line(error)}.") from error
+
+        yield call
+
+
+def as_example(content: bytes) -> tf.train.Example:
+    example = tf.train.Example()
+    example.features.feature[EXAMPLE_KEY].bytes_list.value.append(content)
+    return example

@@ -1,0 +1,61 @@
+"""Before an export is published, it must answer as the Keras model does."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from keras_deepconv.errors import ExportError
+from keras_deepconv.export import saved_model
+from keras_deepconv.inference.scorer import Scorer
+
+# Pillow rounds between its two passes and TensorFlow does not, so pixels differ by one level.
+_TOLERANCE = 0.02
+
+
+def sample_photo(short_side: int, seed: int = 0) -> np.ndarray:
+    """Smooth random colours. Being neither square nor symmetric, they expose swapped axes."""
+    coarse = np.random.default_rng(seed).integers(256, size=(12, 15, 3), dtype=np.uint8)
+    size = (short_side * 5 // 4, short_side)
+    return np.asarray(Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC))
+
+
+def sample_requests(short_side: int) -> dict[str, tuple[str, Any]]:
+    """For each signature, its input's name and one photo in its form."""
+    file = io.BytesIO()
+    Image.fromarray(sample_photo(short_side)).save(file, "JPEG")
+    content = file.getvalue()
+    return {
+        "serving_default": ("image_bytes", [content]),
+        "pixels": ("pixels", np.asarray(Image.open(file))[None]),
+        "features": ("image_bytes", [content]),
+        "classify": ("inputs", [saved_model.as_example(content).SerializeToString()]),
+    }
+
+
+def require_same_answers(
+    folder: Path, scorer: Scorer, requests: dict[str, tuple[str, Any]]
+) -> None:
+    content = requests["serving_default"][1][0]
+    ((_, expected),) = scorer.score([(None, content, "the sample photo")])
+    assert isinstance(expected, np.ndarray)
+    with saved_model.session(folder) as call:
+        answers = {name: call(name, batch) for name, (_, batch) in requests.items()}
+        bad_row = call("serving_default", [b"not a photo"])
+    for name in ("serving_default", "pixels", "classify"):
+        served = answers[name]["scores" if name == "classify" else "probabilities"][0]
+        classes = answers["serving_default" if name == "classify" else name]["classes"][0]
+        require_close(f"The signature {name}", served, expected[classes])
+        require_close(f"The signature {name}", served, np.sort(expected)[::-1][: len(served)])
+    if not np.isfinite(answers["features"]["features"]).all() or not bad_row["error"][0]:
+        raise ExportError("The export fails its own check of features and errors.")
+
+
+def require_close(what: str, found: np.ndarray, expected: np.ndarray) -> None:
+    gap = np.abs(found - expected).max()
+    if not gap <= _TOLERANCE:
+        raise ExportError(
+            f"{what} is {gap:.3g} off the Keras model's probabilities; nothing was published."
+        )

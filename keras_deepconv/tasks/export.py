@@ -1,0 +1,178 @@
+"""From a model to something that can be deployed."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_deepconv import files
+from keras_deepconv.checkpoints.saved import LabelledModel
+from keras_deepconv.errors import ExportError, UsageError, require_choice, require_count
+from keras_deepconv.export import model_card, saved_model, self_check, serving_files, versions
+from keras_deepconv.export.signatures import Signatures
+from keras_deepconv.export.single_files import litert_bytes, onnx_bytes
+from keras_deepconv.inference.exported import open_exported
+from keras_deepconv.inference.scorer import Scorer
+from keras_deepconv.inference.tensorflow_runtime import TensorFlowRuntime
+from keras_deepconv.progress import log
+from keras_deepconv.protocols import CENTER, find_protocol
+from keras_deepconv.tasks.calibration import sample_crops
+from keras_deepconv.tasks.evaluate import measure_accuracy
+from keras_deepconv.tasks.loading import load
+from keras_deepconv.tasks.model_arguments import (
+    Location,
+    ModelArgument,
+    WeightsArgument,
+    choose_models,
+)
+
+SUFFIXES = {"litert": ".tflite", "onnx": ".onnx"}
+MIN_AGREEMENT = 0.9
+
+
+@dataclass(frozen=True)
+class Export:
+    """Where an export went.
+
+    Attributes:
+        name: The model's name on a server, or the file's stem.
+        docker, curl: For a SavedModel, the commands that serve it and ask it.
+        agreement: For int8, the share of `agreement_photos` whose top class is float32's.
+    """
+
+    path: str
+    target: str
+    name: str
+    docker: str | None = None
+    curl: str | None = None
+    agreement: float | None = None
+    agreement_photos: int | None = None
+
+
+def export_model(
+    model: ModelArgument,
+    output_dir: Location,
+    weights: WeightsArgument = None,
+    *,
+    target: str = "saved_model",
+    precision: str = "float32",
+    protocol: str = "center",
+    scales: Sequence[int] | None = None,
+    data: Location | None = None,
+    data_dir: Location | None = None,
+    name: str | None = None,
+    top_k: int = 5,
+    min_agreement: float = MIN_AGREEMENT,
+) -> Export:
+    """Exports a model, and publishes it only if it answers as the Keras model does.
+
+    The arguments that it shares with `Classifier` mean the same.
+
+    Args:
+        output_dir: A SavedModel becomes its next numbered folder; other targets, one file in it.
+        target: "saved_model" for TF Serving, "litert" or "onnx".
+        precision: "float32", or for LiteRT "int8".
+        data: Labelled photos on which to measure accuracy for the model card. For int8, any
+            photos like those the model will see, half to calibrate it and half to check it.
+        name: By default, the name of `output_dir` for a SavedModel, and the network's for a file.
+        top_k: How many classes a SavedModel returns for each photo.
+        min_agreement: An int8 file is published only if this share of its answers are float32's.
+    """
+    require_choice("target", target, ("saved_model", *SUFFIXES))
+    require_choice("precision", precision, ("float32", "int8")[: 1 + (target == "litert")])
+    require_count("top_k", top_k)
+    chosen = find_protocol(protocol, scales)
+    choices = choose_models(model, weights)
+    if target != "saved_model" and (len(choices) > 1 or chosen is not CENTER):
+        raise UsageError(
+            f"A {target} file holds one model that takes crops. Give ensembles and protocols to "
+            "`predict` when you run it, or export a SavedModel."
+        )
+    if precision == "int8" and data is None:
+        raise UsageError("int8 needs `data`: photos like those that the model will see.")
+    if "://" in str(output_dir):
+        raise UsageError("`output_dir` must be local: a bucket cannot publish a folder at once.")
+    base = Path(output_dir).expanduser()
+    models = [load(choice) for choice in choices]
+    scorer = Scorer([TensorFlowRuntime(one) for one in models], chosen)
+    accuracy = None
+    if data is not None and precision != "int8":
+        accuracy = measure_accuracy(scorer, choices, data, data_dir)
+    card = model_card.describe(models, chosen, accuracy)
+    log.info("Exporting, and checking the result.")
+    if target == "saved_model":
+        name = name or serving_files.configured_name(base) or base.resolve().name
+        return _export_saved_model(
+            base, serving_files.serving_name(name), models, scorer, card, top_k
+        )
+
+    (only,) = models
+    network = only.provenance.get("network", "model")
+    stem = serving_files.serving_name(name or network + "-int8" * (precision == "int8"))
+    crops = [] if precision != "int8" else sample_crops(str(data), data_dir, only.side, only.scale)
+    path = base / (stem + SUFFIXES[target])
+    return _export_file(
+        path, target, only, scorer, card | {"precision": precision}, crops, min_agreement
+    )
+
+
+def _export_saved_model(
+    base: Path,
+    name: str,
+    models: Sequence[LabelledModel],
+    scorer: Scorer,
+    card: dict[str, Any],
+    top_k: int,
+) -> Export:
+    first = models[0]
+    requests = self_check.sample_requests(
+        scorer.protocol.for_scale(first.scale).short_sides(first.side)[0]
+    )
+    endpoints = Signatures(models, scorer.protocol, top_k).endpoints()
+
+    def fill(draft: Path) -> None:
+        saved_model.write(draft, endpoints, [v for one in models for v in one.graph.variables])
+        self_check.require_same_answers(draft, scorer, requests)
+        serving_files.write_warmup(draft, name, requests)
+        model_card.write(draft / "assets.extra", name, card)
+
+    path = versions.publish(base, fill)
+    serving_files.write_configs(base, name)
+    commands = serving_files.docker_command(base, name), serving_files.curl_command(name)
+    return Export(str(path), "saved_model", name, *commands)
+
+
+def _export_file(
+    path: Path,
+    target: str,
+    model: LabelledModel,
+    scorer: Scorer,
+    card: dict[str, Any],
+    crops: list[np.ndarray],
+    min_agreement: float,
+) -> Export:
+    result = Export(str(path), target, path.stem)
+    checked = crops[1::2] or [self_check.sample_photo(model.side)[:, : model.side]]
+    with files.replacing(path) as draft:
+        draft.write_bytes(
+            onnx_bytes(model.graph, card)
+            if target == "onnx"
+            else litert_bytes(model.graph, card, crops[::2])
+        )
+        found, expected = (
+            np.concatenate([runtime.probabilities(crop[None]) for crop in checked])
+            for runtime in (open_exported(draft), scorer.runtimes[0])
+        )
+        if not crops:
+            self_check.require_close(f"The {target} file", found, expected)
+            return result
+        agreement = float(np.mean(found.argmax(1) == expected.argmax(1)))
+        if agreement < min_agreement:
+            raise ExportError(
+                f"int8 agrees with float32 on {agreement:.1%} of {len(checked)} photos, below "
+                f"`min_agreement` ({min_agreement:.0%}); nothing was published."
+            )
+    return dataclasses.replace(result, agreement=agreement, agreement_photos=len(checked))
