@@ -80,6 +80,10 @@ def _cluster() -> dict[str, Any]:
     return cluster
 
 
+def worker_count() -> int:
+    return len(_cluster().get("worker", ())) or 1
+
+
 def _tpu_in_sight() -> bool:
     # A resolver would ask the cloud's metadata server, and wait long where there is none.
     named = bool(os.environ.get("TPU_NAME"))
@@ -96,6 +100,7 @@ def _detect() -> str:
     return "mirrored" if len(tf.config.get_visible_devices("GPU")) > 1 else "one_device"
 
 
+@functools.cache  # Two such strategies in one process would reuse each other's collective keys.
 def _mirrored() -> tf.distribute.Strategy:
     if tf.config.list_logical_devices("GPU"):
         return tf.distribute.MirroredStrategy()
@@ -141,6 +146,7 @@ def _parameter_server() -> tf.distribute.Strategy:
     return tf.distribute.ParameterServerStrategy(resolver)
 
 
+@functools.cache
 def _tpu() -> tf.distribute.Strategy:
     if not _tpu_in_sight():
         raise UsageError("The tpu strategy found no TPU. On a TPU VM, set TPU_NAME=local.")

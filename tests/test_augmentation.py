@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageEnhance
 from scipy import stats
 
-from keras_deepconv import layers
+from keras_deepconv import layers, strategies
 from keras_deepconv.augmentation import AUGMENTATIONS, SIZE_DRAWS, Augmentation
 from keras_deepconv.data.augmenter import Augmenter
 from keras_deepconv.data.color_statistics import color_statistics
@@ -120,7 +120,7 @@ def test_all_four_interpolations_are_drawn(tmp_path):
 @pytest.mark.parametrize(
     ("index", "method"), list(enumerate([Image.BILINEAR, Image.BOX, Image.NEAREST, Image.BICUBIC]))
 )
-@pytest.mark.parametrize("resized", [23, 131])
+@pytest.mark.parametrize("resized", [41, 131])
 def test_device_filters_are_pillows(index, method, resized):
     row = noise(1, 64)[..., 0].astype("float32")
     matrix = resampling_matrix(
@@ -130,10 +130,10 @@ def test_device_filters_are_pillows(index, method, resized):
     np.testing.assert_allclose(matrix[0].numpy() @ row[0], expected, atol=0.02)
 
 
-@pytest.mark.parametrize("name", ["googlenet", "vgg-jitter"])
+@pytest.mark.parametrize("name", ["googlenet", "vgg", "vgg-jitter"])
 def test_cached_crops_keep_the_detail_of_uncached_ones(name, tmp_path):
-    detailed = np.asarray(Image.fromarray(noise(75, 100)).resize((1200, 900), Image.BICUBIC))
-    photos = copies_of(encoded(detailed, "JPEG", quality=95), tmp_path, 16)
+    detailed = np.asarray(Image.fromarray(noise(75, 100)).resize((1280, 960), Image.BICUBIC))
+    photos = copies_of(encoded(detailed, compress_level=0), tmp_path, 16)
     recipe = Augmentation(
         **vars(AUGMENTATIONS[name]) | {"color": "none", "random_interpolation": False}
     )
@@ -199,11 +199,14 @@ def test_validation_gives_each_centre_crop_once(batch_size, workers, color_photo
 def test_random_crops_vary_by_image_step_and_replica_under_xla():
     y, x = np.mgrid[:224, :300]
     images = tf.constant(np.stack([np.dstack([x, y, x]).astype("float32")] * 64))
-    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    strategy = strategies.open_strategy("mirrored")
     with strategy.scope():
         layer = layers.RandomCrop(224, flip=True, seed=0)
-    compiled = tf.function(lambda x: layer(x, training=True)[:, 0, :2, 0], jit_compile=True)
-    step = tf.function(lambda: strategy.run(compiled, (images,)).values)
+    # XLA cannot read the seed of a second logical CPU, so only the drawing stays outside it.
+    layer.transform = tf.function(layer.transform, jit_compile=True)
+    step = tf.function(
+        lambda: strategy.run(lambda: layer(images, training=True)[:, 0, :2, 0]).values
+    )
     corners = np.array([step() for _ in range(6)])  # Step, replica, image, first two columns.
     flipped = corners[..., 0] > corners[..., 1]
     left = corners[..., 0] - 223 * flipped

@@ -2,7 +2,6 @@ import csv
 
 import numpy as np
 import pytest
-import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -87,7 +86,7 @@ def test_scores_are_the_same_at_any_batch_size_and_on_two_replicas(
     for batch_size, strategy in (
         (7, "auto"),
         (32, "auto"),
-        (32, tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])),
+        (32, "mirrored"),
     ):
         found = evaluate(
             tmp_path / "m.keras",

@@ -1,6 +1,5 @@
 """LiteRT and ONNX files."""
 
-
 import numpy as np
 import pytest
 

@@ -31,12 +31,13 @@ def test_every_png_matches_libpng():
 
     files = sorted((FORMATS / "pngsuite").glob("*.png"))
     assert len(files) == 161
-    wrong = [
-        file.name
-        for file in files
-        if gap(read_photo(file), over_white(tf.io.decode_png(file.read_bytes(), 4).numpy())).max()
-        > 1
-    ]
+    wrong = []
+    for file in files:
+        content = file.read_bytes()
+        has_alpha = content[25] >= 4 or b"tRNS" in content
+        theirs = tf.io.decode_png(content, 3 + has_alpha).numpy()
+        if gap(read_photo(file), over_white(theirs) if has_alpha else theirs).max() > 1:
+            wrong.append(file.name)
     assert wrong == []
 
 
@@ -74,13 +75,14 @@ def test_every_orientation_comes_out_upright(orientation, form, little_endian):
 def test_one_picture_in_many_forms_keeps_its_colours(tmp_path):
     image = Image.fromarray(PICTURE)
     grey = np.asarray(image.convert("L"))
+    paletted = np.asarray(image.quantize().convert("RGB"))
     forms = {
         "cmyk.jpg": (encoded(image.convert("CMYK"), "JPEG", quality=95), PICTURE),
-        "palette.png": (encoded(image.quantize()), PICTURE),
+        "palette.png": (encoded(image.quantize()), paletted),
         "rgba.png": (encoded(image.convert("RGBA")), PICTURE),
         "film.gif": (
             encoded(image, "GIF", save_all=True, append_images=[image.rotate(90)]),
-            PICTURE,
+            paletted,
         ),
         "really_webp.JPG": (encoded(image, "WEBP", lossless=True), PICTURE),
         "bitmap.bmp": (encoded(image, "BMP"), PICTURE),
@@ -92,7 +94,11 @@ def test_one_picture_in_many_forms_keeps_its_colours(tmp_path):
         (tmp_path / name).write_bytes(content)
         found = read_photo(tmp_path / name)
         assert (found.shape, found.dtype) == ((60, 80, 3), "uint8")
-        assert gap(found, expected).mean() < 7, name
+        assert gap(found, expected).mean() < 3, name
+
+
+def jpeg_claiming(width, height):
+    return encoded(PICTURE, "JPEG").replace(b"\0<\0P", struct.pack(">HH", height, width))
 
 
 def png_claiming(width, height):
@@ -121,7 +127,7 @@ def test_a_bad_file_is_named_with_its_reason(content, reason, tmp_path):
 
 
 def test_a_phone_photo_of_200_megapixels_is_within_the_limit():
-    assert Photo(png_claiming(16320, 12240)).size == (16320, 12240)
+    assert Photo(jpeg_claiming(16320, 12240)).size == (16320, 12240)
 
 
 def test_a_large_jpeg_is_decoded_smaller_but_never_too_small():

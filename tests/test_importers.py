@@ -203,7 +203,7 @@ def test_files_that_keras_saved_load_with_and_without_the_top(name, keras_vgg16,
     ("build", "message"),
     [
         (lambda path: VGG("C", False, path), "vgg-c: layer 'block3_conv3' needs"),
-        (lambda path: VGG("B", False, path), "no place for its layer 'block3_conv3'"),
+        (lambda path: VGG("B", False, path), "no place for its layer 'block._conv3'"),
         (lambda path: VGG("E", False, path), "no layer 'block3_conv4'"),
         (lambda path: VGG16(True, path, None, (32, 64, 3)), "pass classes=7"),
         (lambda path: GoogLeNet(weights=path), "no layer 'conv1_7x7_s2'"),

@@ -12,7 +12,7 @@ from keras_deepconv.export import graph_photos
 from keras_deepconv.images import Photo, read_photo
 from keras_deepconv.listing import expand_folders
 from tests.support.samples import SHARED, blobs, encoded, needs_shared, noise, with_orientation
-from tests.test_images import gap, png_claiming
+from tests.test_images import gap, jpeg_claiming, png_claiming
 
 PICTURE = blobs(60, 80)
 FORMS = ["JPEG", "PNG", "GIF", "BMP"]
@@ -60,8 +60,13 @@ def test_crops_equal_pillows(name, size):
     expected = np.array(
         protocols.take_crops(protocols.decode_for(photo, short_side), photo.size, protocol, 56)
     )
-    in_graph = graph_photos.GraphPhoto(tf.constant(content))
-    found = graph_photos.take_crops(in_graph.decode(short_side), in_graph.size, protocol, 56)
+
+    @tf.function(autograph=False)
+    def crop(content):
+        photo = graph_photos.GraphPhoto(content)
+        return graph_photos.take_crops(photo.decode(short_side), photo.size, protocol, 56)
+
+    found = crop(tf.constant(content))
     if protocol.mirror:
         expected = np.concatenate([expected[::2], expected[1::2]])
     assert gap(expected, found).max() <= 2 and gap(expected, found).mean() < 0.4
@@ -74,7 +79,7 @@ def test_crops_equal_pillows(name, size):
         (b"<html>", "supported format"),
         (encoded(PICTURE, "WEBP"), "supported format"),
         (png_claiming(15_000, 15_000), "past the limit of 50 megapixels"),
-        (encoded(PICTURE, "JPEG").replace(b"\0<\0P", b"N N "), "past the limit of 250 megapixels"),
+        (jpeg_claiming(20_000, 20_000), "past the limit of 250 megapixels"),
         (encoded(PICTURE[..., 0], "BMP"), "24-bit"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

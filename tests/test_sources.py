@@ -1,3 +1,4 @@
+import csv
 import shutil
 
 import numpy as np
@@ -56,7 +57,8 @@ def test_a_class_called_train_is_a_class(tmp_path):
             "utf-16",
         ),
         (
-            "My photos;;\n\nFILE;LABEL;\n;;\nred/000.jpg; café ;\n./blue/001.jpg;blue\nblue/000.jpg;blue",
+            "My photos;;\n\nFILE;LABEL;\n;;\n"
+            "red/000.jpg; café ;\n./blue/001.jpg;blue\nblue/000.jpg;blue",
             "cp1252",
         ),
         ('"blue/000.jpg","blue"\rblue/001.jpg,blue\rred/000.jpg,café\rred/000.jpg,café\r', "utf-8"),
@@ -102,7 +104,7 @@ def test_any_label_that_we_write_is_inert_and_reads_back(tmp_path_factory, label
     path = tmp_path_factory.getbasetemp() / "round_trip.csv"
     text = files.csv_text(("file", "label"), [("a.jpg", label)])
     files.write_text(path, text)
-    assert text.split("a.jpg,")[1].lstrip('"')[0] not in "=+-@"
+    assert list(csv.reader(text.splitlines()))[1][1][0] not in "=+-@"
     assert listed(path) == [("a.jpg", label)]
 
 

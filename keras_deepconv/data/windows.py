@@ -49,6 +49,11 @@ class WindowCutter:
         self, examples: Sequence[Example], augmentation: Augmentation, side: int, cache_bytes: float
     ) -> None:
         self._augmentation, self._side = augmentation, side
+        # At one fixed scale the kept photo is final. Otherwise it is resampled a second time,
+        # and a sharper filter and some spare resolution make up for that.
+        is_final = augmentation.crop == "scale" and len(set(augmentation.scales)) == 1
+        self._keeping_filter = _FILTERS["bilinear" if is_final else "bicubic"]
+        self._headroom = 1.0 if is_final else 1.25
         self._cache: dict[str, Image.Image | None] = {}
         for example in examples:
             width, height = self._kept_size(example)
@@ -78,9 +83,10 @@ class WindowCutter:
             size = self._kept_size(example)
             image = Photo(encoded, example.name).decode(size[0] / example.width)
             # Resizing also copies, which lets go of the encoded file.
-            image = self._cache[example.name] = image.resize(size, Image.Resampling.BICUBIC)
+            image = self._cache[example.name] = image.resize(size, self._keeping_filter)
         return image
 
     def _kept_size(self, example: Example) -> tuple[int, int]:
-        zoom = min(self._augmentation.greatest_zoom(example.width, example.height, self._side), 1)
+        needed = self._augmentation.greatest_zoom(example.width, example.height, self._side)
+        zoom = min(needed * self._headroom, 1)
         return max(round(example.width * zoom), 1), max(round(example.height * zoom), 1)

@@ -106,27 +106,35 @@ def jpeg_header(content: tf.Tensor) -> Header:
     return Header(width, height, exif_orientation(piece(content, exif + 10, exif_length)), problem)
 
 
-def png_header(content: tf.Tensor) -> Header:
-    def hop(position: Any, exif: Any, has_data: Any, _: Any) -> tuple:
-        kind = piece(content, position + 4, 4)
-        return (
-            position + 12 + number(octets(content, position, 4)),
-            tf.where(tf.equal(kind, b"eXIf"), position, exif),
-            has_data | tf.equal(kind, b"IDAT"),
-            tf.equal(kind, b"IEND"),
-        )
+class PngChunks(NamedTuple):
+    """Where a chunk of each kind begins; 0 if there is none."""
 
-    end, exif, has_data, has_end = tf.while_loop(
-        lambda position, _, __, has_end: ~has_end & (position < _size(content)),
+    exif: Any
+    transparency: Any
+    data: Any
+    end: Any
+
+
+def png_chunks(content: tf.Tensor) -> PngChunks:
+    def hop(position: Any, found: Any) -> tuple:
+        is_kind = tf.equal(piece(content, position + 4, 4), [b"eXIf", b"tRNS", b"IDAT", b"IEND"])
+        following = position + 12 + number(octets(content, position, 4))
+        return following, tf.where(is_kind & (following <= _size(content)), position, found)
+
+    _, found = tf.while_loop(
+        lambda position, found: tf.equal(found[-1], 0) & (position < _size(content)),
         hop,
-        (_int(8), _int(0), False, False),
+        (_int(8), tf.zeros(4, tf.int64)),
         maximum_iterations=16 * _MOST_SEGMENTS,
     )
-    fields = octets(content, 16, 8)
-    is_whole = has_data & has_end & (end <= _size(content))
-    is_whole &= tf.equal(piece(content, 12, 4), b"IHDR")
-    exif_length = tf.where(exif > 0, number(octets(content, exif, 4)), 0)
-    orientation = exif_orientation(piece(content, exif + 8, exif_length))
+    return PngChunks(*tf.unstack(found))
+
+
+def png_header(content: tf.Tensor) -> Header:
+    chunks, fields = png_chunks(content), octets(content, 16, 8)
+    is_whole = (chunks.data > 0) & (chunks.end > 0) & tf.equal(piece(content, 12, 4), b"IHDR")
+    exif_length = tf.where(chunks.exif > 0, number(octets(content, chunks.exif, 4)), 0)
+    orientation = exif_orientation(piece(content, chunks.exif + 8, exif_length))
     return Header(number(fields[:4]), number(fields[4:]), orientation, _whole(is_whole))
 
 

@@ -97,14 +97,14 @@ def _decode_jpeg(content: tf.Tensor, ratio: int) -> tf.Tensor:
 
 
 def _decode_png(content: tf.Tensor) -> tf.Tensor:
-    image = tf.io.decode_png(content, 4)
-    color, alpha = image[..., :3], image[..., 3:]
-
     def over_white() -> tf.Tensor:
-        opacity = tf.cast(alpha, tf.float32) / 255
-        return tf.cast(255.5 - tf.cast(255 - color, tf.float32) * opacity, tf.uint8)
+        image = tf.io.decode_png(content, 4)
+        opacity = tf.cast(image[..., 3:], tf.float32) / 255
+        return tf.cast(255.5 - tf.cast(255 - image[..., :3], tf.float32) * opacity, tf.uint8)
 
-    return tf.cond(tf.reduce_min(alpha) < 255, over_white, lambda: color)
+    # Asked for an alpha channel that the file lacks, TensorFlow makes up a wrong one.
+    has_alpha = (octets(content, 25, 1)[0] >= 4) | (headers.png_chunks(content).transparency > 0)
+    return tf.cond(has_alpha, over_white, lambda: tf.io.decode_png(content, 3))
 
 
 def _decode_gif(content: tf.Tensor) -> tf.Tensor:

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
-from keras_deepconv.errors import ExportError, first_line
+from keras_deepconv.errors import ExportError
 from keras_deepconv.export.signatures import EXAMPLE_KEY
 
 Call = Callable[[str, Any], dict[str, np.ndarray]]
@@ -54,9 +54,12 @@ def _require_core_ops(graph: Any) -> None:
 @contextlib.contextmanager
 def session(folder: Path) -> Iterator[Call]:
     """Loads a SavedModel as TF Serving does, to find faults that `tf.saved_model.load` hides."""
-    with tf.Graph().as_default(), tf.compat.v1.Session() as running:
-        loader = tf.compat.v1.saved_model.loader
-        signatures = loader.load(running, [tf.saved_model.SERVING], str(folder)).signature_def
+    graph = tf.Graph()
+    # Entering the session itself would leave its graph as the caller's default.
+    with contextlib.closing(tf.compat.v1.Session(graph=graph)) as running:
+        with graph.as_default():
+            loader = tf.compat.v1.saved_model.loader
+            signatures = loader.load(running, [tf.saved_model.SERVING], str(folder)).signature_def
 
         def call(name: str, batch: Any) -> dict[str, np.ndarray]:
             signature = signatures[name]
@@ -65,7 +68,9 @@ def session(folder: Path) -> Iterator[Call]:
             try:
                 return running.run(wanted, {given.name: batch})
             except tf.errors.OpError as error:
-                raise ExportError(f"The signature {name} fails: {first_line(error)}.") from error
+                raise ExportError(
+                    f"The signature {name} fails: {error.message.strip().splitlines()[0]}"
+                ) from error
 
         yield call
 

@@ -30,10 +30,11 @@ class Top:
     auxiliary: bool = False
 
 
-def fresh(initializer: Any) -> keras.Initializer:
-    """A copy for one layer, since an unseeded Keras initializer repeats its numbers."""
-    resolved = keras.initializers.get(initializer)
-    return type(resolved).from_config(resolved.get_config())
+def fresh(initializer: Any) -> Any:
+    """A copy for one layer, since an unseeded Keras initializer object repeats its numbers."""
+    if not isinstance(initializer, keras.Initializer):
+        return initializer
+    return type(initializer).from_config(initializer.get_config())
 
 
 def conv_relu(x: Any, filters: int, size: int, style: ConvStyle, name: str, **geometry: Any) -> Any:

@@ -81,8 +81,7 @@ class AsynchronousDriver(Driver):
     def start(self, feed: Any, first_step: int) -> None:
         learner = self.learner
         self._coordinator = tf.distribute.coordinator.ClusterCoordinator(learner.strategy)
-        workers = learner.strategy.cluster_resolver.cluster_spec().num_tasks("worker")
-        self.steps_at_once = 8 * workers
+        self.steps_at_once = 8 * strategies.worker_count()
         self._batches = feed.batches(first_step)
         self._step = tf.function(learner.train_step, autograph=False)
 
