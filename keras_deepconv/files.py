@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import itertools
 import json
 import shutil
 import uuid
@@ -49,12 +50,12 @@ def json_text(value: Any) -> str:
     return json.dumps(value, indent=2) + "\n"
 
 
-def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+def csv_text(header: Sequence[str] | None, rows: Iterable[Sequence[Any]]) -> str:
     """CSV in which an apostrophe stops a spreadsheet from running a name as a formula."""
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(header)
-    writer.writerows([_inert(cell) for cell in row] for row in rows)
+    table = itertools.chain([header] if header else [], rows)
+    writer.writerows([_inert(cell) for cell in row] for row in table)
     return text.getvalue()
 
 

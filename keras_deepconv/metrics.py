@@ -51,3 +51,10 @@ def class_scores(
         for i in range(len(ids))
         if images[i]
     ]
+
+
+def average_precision(scores: np.ndarray, targets: np.ndarray) -> float:
+    """Pascal VOC's, since 2010: the area under the envelope of precision. Targets of -1 are ignored."""
+    is_hit = targets[targets >= 0][ranking(scores[targets >= 0])] > 0
+    precision = np.cumsum(is_hit) / np.arange(1, len(is_hit) + 1)
+    return float(np.maximum.accumulate(precision[::-1])[::-1][is_hit].mean())

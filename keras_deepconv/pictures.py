@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image, ImageDraw
 
 from keras_deepconv.files import printable, replacing
 
 _MOST_CLASSES = 30
+_OVERLAY_SIDE = 448
 
 
 @contextlib.contextmanager
@@ -86,3 +88,24 @@ def curves(path: Path, history: Sequence[Mapping[str, float]], names: Sequence[s
             axes.grid(alpha=0.3)
             if len(axes.lines) > 1:
                 axes.legend()
+
+
+def heat_overlay(crop: np.ndarray, heat: np.ndarray, caption: str) -> Image.Image:
+    """`crop`, enlarged, dimmed where `heat` is 0 and glowing where it is 1, over a caption."""
+    from matplotlib import colormaps
+
+    size = (_OVERLAY_SIDE, _OVERLAY_SIDE)
+    photo = np.asarray(Image.fromarray(crop).resize(size, Image.Resampling.BICUBIC))
+    smooth = np.asarray(Image.fromarray(heat).resize(size, Image.Resampling.BICUBIC)).clip(0, 1)
+    blended = 0.55 * photo + 0.45 * 255 * colormaps["inferno"](smooth)[..., :3]
+    overlay = Image.new("RGB", (_OVERLAY_SIDE, _OVERLAY_SIDE + 30), "white")
+    overlay.paste(Image.fromarray(blended.astype(np.uint8)))
+    ImageDraw.Draw(overlay).text(
+        (6, _OVERLAY_SIDE + 5), _shortened(caption, 44), "black", font_size=18
+    )
+    return overlay
+
+
+def save(path: Path, image: Image.Image) -> None:
+    with replacing(path) as draft:
+        image.save(draft, "PNG", compress_level=1)

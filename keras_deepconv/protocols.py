@@ -84,6 +84,13 @@ def find_protocol(name: str, scales: Sequence[int] | None = None) -> Protocol:
     return dataclasses.replace(PROTOCOLS[name], scales=tuple(scales))
 
 
+def protocol_for(model: str, own: Protocol | None, scale: int, asked: Protocol) -> Protocol:
+    """What `asked` means for a model that was trained at `scale`, or on views of its `own`."""
+    if own is not None and asked not in (CENTER, own):
+        raise UsageError(f"{model} is tied to its own descriptor; drop `protocol` and `scales`.")
+    return own or asked.for_scale(scale)
+
+
 def crop_windows(layout: str, size: Size, side: int) -> list[Window]:
     """Where the crops lie in a photo resized to `size`. A larger window is shrunk to `side`.
 

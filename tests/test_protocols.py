@@ -16,7 +16,8 @@ from keras_deepconv.checkpoints.saved import label
 from keras_deepconv.errors import ImageError, UsageError
 from keras_deepconv.images import Photo
 from keras_deepconv.inference import scorer
-from keras_deepconv.inference.tensorflow_runtime import TensorFlowRuntime, on_any_size
+from keras_deepconv.inference.keras_runtime import KerasRuntime
+from keras_deepconv.inference.tensorflow_functions import on_any_size
 from keras_deepconv.passes import fully_convolutional
 from keras_deepconv.passes.heads import logits
 from keras_deepconv.protocols import PROTOCOLS, crop_windows, find_protocol, take_crops
@@ -179,7 +180,7 @@ def test_an_ensemble_matches_classes_by_name_and_decodes_once(tmp_path, monkeypa
 
 
 def test_crops_fill_batches_across_photos_within_the_budget(vgg16, monkeypatch):
-    runtime, sizes = TensorFlowRuntime(label(vgg16, "vgg16")), []
+    runtime, sizes = KerasRuntime(label(vgg16, "vgg16")), []
     monkeypatch.setattr(
         runtime, "probabilities", lambda x: sizes.append(len(x)) or np.zeros((len(x), 1000))
     )

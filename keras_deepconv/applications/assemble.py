@@ -1,6 +1,8 @@
 """What every builder does: check its arguments, read the weights, and connect the graph."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,17 @@ DEFAULT_SIDE = 224
 MIN_SIDE = 32
 _GRAPHS = {"googlenet": googlenet, "vgg": vgg}
 _POOLINGS = {"avg": keras.layers.GlobalAveragePooling2D, "max": keras.layers.GlobalMaxPooling2D}
+
+
+@contextlib.contextmanager
+def dtype_policy(policy: str) -> Iterator[None]:
+    """Sets the precision of the layers that are built inside, then puts the user's back."""
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(policy)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)
 
 
 def build(

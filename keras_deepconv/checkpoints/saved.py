@@ -48,11 +48,16 @@ class LabelledModel:
 
 
 def with_info(
-    model: keras.Model, class_names: Sequence[str], provenance: dict[str, Any]
+    model: keras.Model,
+    class_names: Sequence[str],
+    provenance: dict[str, Any],
+    multi_label: bool = False,
 ) -> keras.Model:
     """The model that a run saves: the main head of `model`, a softmax, and the class names."""
     scores = model.output["main"] if isinstance(model.output, dict) else model.output
-    probabilities = layers.Softmax(name="probabilities", dtype="float32")(scores)
+    probabilities = layers.Activation(
+        "sigmoid" if multi_label else "softmax", name="probabilities", dtype="float32"
+    )(scores)
     outputs = ModelInfo(class_names, json.dumps(provenance))(probabilities)
     return keras.Model(model.input, outputs, name=model.name)
 

@@ -1,5 +1,6 @@
 """Each command's flags, and the function that it calls."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ import keras_deepconv
 from keras_deepconv.cli import results
 from keras_deepconv.cli.flags import RECIPE_FLAGS, RUN_FLAGS
 from keras_deepconv.cli.output import Result
+from keras_deepconv.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,17 @@ def _predict(paths: list[str], top_k: int = 5, **settings: Any) -> Result:
     return results.predictions(list(progress_bar(answers, "Predicting", len(photos))))
 
 
+def _explain(paths: list[str], data: str | None = None, **settings: Any) -> Result:
+    from keras_deepconv.listing import expand_folders
+
+    photos = expand_folders([*paths, *([data] if data else [])])
+    if not photos:
+        raise UsageError("explain needs photos: give PATH... or --data.")
+    found = keras_deepconv.explain(photos=photos, **settings)
+    lost = [f"{len(photos) - len(found)} photo(s) could not be read."] * (len(found) < len(photos))
+    return dataclasses.replace(results.explanations(found), problems=lost)
+
+
 def _recipes(names: list[str], **changes: Any) -> Result:
     from keras_deepconv.training.recipes import RECIPES, find_recipe
 
@@ -47,13 +60,14 @@ _VIEWS = ("protocol", "scales", "precision")
 _RECIPE = ("batch_size", *RECIPE_FLAGS, "scales")
 _FROM_SCRATCH = ("initializer", "batch_norm")
 _RUN = ("precision", *RUN_FLAGS, "data_dir")
+_DESCRIPTOR = ("layers", "before_activation", "scales", "combine")
 _DATA_TO_FOLDER = ("data", "output_dir")
 
 COMMANDS = {
     "predict": Command(
         "Name what is in photos.",
         _predict,
-        (*_MODEL, "top_k", *_VIEWS, "batch_size"),
+        (*_MODEL, "top_k", *_VIEWS, "batch_size", "runtime"),
         operands="PATH...",
         takes_ensembles=True,
     ),
@@ -83,6 +97,7 @@ COMMANDS = {
             *_DATA_TO_FOLDER,
             *_VIEWS,
             "batch_size",
+            "runtime",
             "split",
             "strategy",
             "cpu_replicas",
@@ -103,9 +118,54 @@ COMMANDS = {
             "name",
             "data",
             "data_dir",
+            "device",
             "min_agreement",
         ),
         required=("output_dir",),
+        takes_ensembles=True,
+        has_rows=False,
+    ),
+    "features": Command(
+        "Write feature vectors or maps for photos.",
+        _calls("extract_features", results.feature_files),
+        (
+            *_MODEL,
+            *_DATA_TO_FOLDER,
+            *_DESCRIPTOR,
+            "pooling",
+            "normalize",
+            "precision",
+            "batch_size",
+            "data_dir",
+        ),
+        required=_DATA_TO_FOLDER,
+        takes_ensembles=True,
+    ),
+    "svm": Command(
+        "Train a linear SVM on the VGG paper's descriptors.",
+        _calls("train_svm", results.run),
+        (
+            *_MODEL,
+            *_DATA_TO_FOLDER,
+            *_DESCRIPTOR,
+            "validation_fraction",
+            "test_fraction",
+            "data_dir",
+        ),
+        required=_DATA_TO_FOLDER,
+        takes_ensembles=True,
+    ),
+    "explain": Command(
+        "Draw where a model sees a class (Grad-CAM).",
+        _explain,
+        (*_MODEL, *_DATA_TO_FOLDER, "label", "layer"),
+        required=("output_dir",),
+        operands="[PATH...]",
+    ),
+    "benchmark": Command(
+        "Time a model on this machine.",
+        _calls("benchmark", results.timings),
+        (*_MODEL, *_VIEWS, "batch_size", "runtime"),
         takes_ensembles=True,
         has_rows=False,
     ),

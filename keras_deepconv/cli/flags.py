@@ -15,7 +15,7 @@ class _Numbers(flags.ArgumentParser):
         self._kind = kind
 
     def parse(self, argument: str) -> tuple:
-        return tuple(self._kind(part) for part in argument.split(","))
+        return tuple(self._kind(part) for part in argument.split(",") if part)
 
 
 def _numbers(kind: type) -> Callable[..., Any]:
@@ -37,6 +37,7 @@ RECIPE_FLAGS = {
     "image_size": (WHOLE, "The side of the network's input."),
     "momentum": (REAL, "SGD's momentum."),
     "weight_decay": (REAL, "This times each kernel is added to its gradient."),
+    "clip_norm": (REAL, "The greatest length of a gradient; 0 for no limit."),
     "schedule": (TEXT, "step, plateau or cosine."),
     "decay_factor": (REAL, "What step and plateau multiply the rate by."),
     "decay_epochs": (WHOLE, "Epochs between the cuts of the step schedule."),
@@ -77,7 +78,10 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "output_dir": (TEXT, "The folder to write."),
     "top_k": (WHOLE, "Classes to give for each photo (default 5)."),
     "protocol": (TEXT, f"Views to average: {', '.join(PROTOCOLS)} (default center)."),
-    "scales": (WHOLES, "Short sides, such as 256,384: Q for a protocol, LOW,HIGH of S to train."),
+    "scales": (
+        WHOLES,
+        "Short sides, such as 256,384: Q to test or describe; LOW,HIGH of S to train.",
+    ),
     "precision": (TEXT, "float32 (default) or bfloat16; float16 to train; int8 to export."),
     "batch_size": (WHOLE, "Images to run at once, over all devices."),
     "split": (TEXT, "train, validation, test or all (default: the data's held-out split)."),
@@ -89,6 +93,15 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "target": (TEXT, "saved_model (default), litert or onnx."),
     "name": (TEXT, "The model's name on a server, or the file's."),
     "min_agreement": (REAL, "The least agreement of int8 with float32 to publish (default 0.9)."),
+    "device": (TEXT, "What a SavedModel is tuned for: cpu (default) or gpu."),
+    "runtime": (TEXT, "auto (default), tensorflow or openvino."),
+    "layers": (flags.DEFINE_list, "Layer names (default: the input of the last layer)."),
+    "before_activation": (SWITCH, "Take each layer's values before its ReLU."),
+    "pooling": (TEXT, "For maps: avg (default), max, or none to keep them whole."),
+    "combine": (TEXT, "How to join scales: average (default) or stack."),
+    "normalize": (SWITCH, "Give each vector length 1 (default: with --scales)."),
+    "label": (TEXT, "The class to explain (default: the most likely)."),
+    "layer": (TEXT, "The layer whose map to weigh (default: the last convolutions)."),
     **RECIPE_FLAGS,
     **RUN_FLAGS,
     "format": (TEXT, "table (default), json, or csv where rows suit."),

@@ -55,10 +55,13 @@ def _accuracy_notes(scores: Mapping[str, Any]) -> list[str]:
         low, high = scores[f"{key}_interval"]
         return f"{scores[key]:.1%} (95% interval {low:.1%} to {high:.1%})"
 
+    if "map" in scores:
+        figures = [f"Mean average precision {scores['map']:.1%}"]
+    else:
+        figures = [f"Top-{k} {with_interval(f'top{k}')}" for k in (1, 5)]
+        figures.append(f"Mean class recall {scores['mean_class_recall']:.1%}")
     return [
-        f"Top-1 {with_interval('top1')}",
-        f"Top-5 {with_interval('top5')}",
-        f"Mean class recall {scores['mean_class_recall']:.1%}",
+        *figures,
         f"{scores['images']} photos scored ({scores['split']}), {scores['skipped']} skipped; "
         f"protocol {scores['protocol']}, {scores['crops_per_image']} view(s) a photo, "
         f"{scores['seconds']:.1f} s",
@@ -74,7 +77,7 @@ def _scores_result(value: Any, scores: Mapping[str, Any] | None, notes: list[str
     per_class = scores["per_class"] if scores else []
     return Result(
         value,
-        ("id", "label", "images", "recall", "precision"),
+        tuple(per_class[0]) if per_class else (),
         [tuple(row.values()) for row in per_class],
         [*(_accuracy_notes(scores) if scores else ()), *notes],
         most_rows=_MOST_CLASSES_LISTED,
@@ -101,6 +104,34 @@ def export(result: Any) -> Result:
     if result.docker:
         notes += ["", "Serve it:", f"  {result.docker}", "", "Ask it:", f"  {result.curl}"]
     return Result(result, notes=notes)
+
+
+def feature_files(result: Any) -> Result:
+    notes = [
+        f"{result.images} photos, {result.skipped} skipped; rows are in the order of {result.file_list}"
+    ]
+    rows = [(path, " x ".join(map(str, shape))) for path, shape in result.arrays.items()]
+    return Result(result, ("file", "shape"), rows, notes)
+
+
+def explanations(found: Sequence[Any]) -> Result:
+    return Result(
+        [{"file": e.file, "prediction": vars(e.prediction), "overlay": e.path} for e in found],
+        ("file", "label", "probability", "overlay"),
+        [(e.file, e.prediction.label, e.prediction.probability, e.path) for e in found],
+    )
+
+
+def timings(result: Any) -> Result:
+    return Result(
+        result,
+        notes=[
+            f"{result.runtime} on {result.cores} cores, from a 500x375 JPEG to its predictions:",
+            f"First answer, with loading: {result.first_answer_seconds:.1f} s",
+            f"One photo: {result.milliseconds_for_one:.1f} ms",
+            f"{result.batch_size} at a time: {result.photos_per_second:.1f} photos a second",
+        ],
+    )
 
 
 def models(catalogue: Mapping[str, Sequence[Weights]]) -> Result:

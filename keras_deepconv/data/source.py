@@ -48,6 +48,11 @@ class Source(abc.ABC):
     location: str
     class_names: Sequence[str]
     ignored: Sequence[str] = ()
+    is_multi_label = False
+
+    def labels_of(self, example: Example) -> dict[str, bool]:
+        """Each class in the photo, and whether it is clear enough to be scored."""
+        return {example.label: True}
 
     @abc.abstractmethod
     def __len__(self) -> int:

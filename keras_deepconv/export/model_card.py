@@ -73,10 +73,13 @@ def write(folder: Path, name: str, card: dict[str, Any]) -> None:
 def _accuracy(measured: dict[str, Any] | None) -> str:
     if measured is None:
         return "Not measured. Export with `--data` to measure it."
-    low, high = measured["top1_interval"]
+    if "map" in measured:
+        figure = f"Mean average precision {measured['map']:.1%}"
+    else:
+        low, high = measured["top1_interval"]
+        figure = f"Top-1 {measured['top1']:.1%} (95% interval {low:.1%} to {high:.1%})"
     return (
-        f"Top-1 {measured['top1']:.1%} (95% interval {low:.1%} to {high:.1%}) on "
-        f"{measured['images']} photos that neither trained the model nor chose it, with the "
+        f"{figure} on {measured['images']} photos that neither trained the model nor chose it, with the "
         f"{measured['protocol']} protocol."
     )
 

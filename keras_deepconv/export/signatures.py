@@ -10,10 +10,12 @@ from keras_deepconv.export import graph_photos
 from keras_deepconv.export.graph_photos import GraphPhoto
 from keras_deepconv.inference.runtime import ACTIVATION_BUDGET
 from keras_deepconv.inference.scorer import class_order
-from keras_deepconv.inference.tensorflow_runtime import bytes_per_pixel
+from keras_deepconv.inference.tensorflow_functions import bytes_per_pixel
 from keras_deepconv.passes.dense import slide
+from keras_deepconv.passes.features import descriptor_protocol, descriptor_steps
+from keras_deepconv.passes.graph import Graph
 from keras_deepconv.passes.heads import classifier_step, last_activation, logits
-from keras_deepconv.protocols import CENTER, Protocol
+from keras_deepconv.protocols import CENTER, Protocol, protocol_for
 
 EXAMPLE_KEY = "image/encoded"
 _CROPS_AT_ONCE = 16
@@ -30,7 +32,7 @@ class Signatures:
         self._labels = models[0].classes.labels
         self._top_k = min(top_k, len(self._labels))
         self._short_side = max(max(m.protocol.short_sides(m.side)) for m in self._members)
-        self._is_single_view = protocol.view_count == 1
+        self._is_single_view = all(m.protocol.view_count == 1 for m in self._members)
         # Traced once, so that signatures share these parts of the graph.
         strings = [tf.TensorSpec([None], tf.string)]
         self._center_crops = tf.function(self._center_crops_of, strings, autograph=False)
@@ -142,11 +144,13 @@ class Signatures:
 
 class _Member:
     def __init__(self, model: LabelledModel, first: LabelledModel, protocol: Protocol) -> None:
-        self.side, self.protocol = model.side, protocol.for_scale(model.scale)
-        self.center = self.protocol if protocol.view_count == 1 else CENTER.for_scale(model.scale)
-        self._graph = model.graph
+        own = descriptor_protocol(model.graph)
+        self.side, self.protocol = model.side, protocol_for(model.name, own, model.scale, protocol)
+        self.center = (
+            self.protocol if self.protocol.view_count == 1 else CENTER.for_scale(model.scale)
+        )
+        self._graph, self._descriptors = model.graph, descriptor_steps(model.graph)
         self._order = class_order(first.classes, model.classes, (first.name, model.name))
-        self._sliding = slide(logits(model.graph)) if protocol.dense else None
         spec = tf.TensorSpec([None, self.side, self.side, 3])
         self.run = tf.function(self._run, [spec], autograph=False)
 
@@ -157,7 +161,7 @@ class _Member:
 
     def fits(self, size: tuple[Any, Any]) -> tf.Tensor:
         """Whether a dense pass fits the memory budget, since a graph does not work in tiles."""
-        if self._sliding is None:
+        if not self.protocol.dense:
             return tf.constant(True)
         width, height = graph_photos.resized_size(size, max(self.protocol.short_sides(self.side)))
         return width * height <= int(ACTIVATION_BUDGET / bytes_per_pixel(self._graph))
@@ -171,26 +175,33 @@ class _Member:
             batches = tf.reshape(crops, (-1, rows, self.side, self.side, 3))
             probabilities = tf.map_fn(lambda x: self.run(x)[0], batches, parallel_iterations=1)
             parts.append(tf.reduce_mean(probabilities, (0, 1)))
-        if self.protocol.dense:
-            sides = self.protocol.short_sides(self.side)
-            views = [(side, flip) for side in sides for flip in range(1 + self.protocol.mirror)]
-            probabilities = tf.map_fn(
-                lambda view: self._dense_view(image, size, view[0], view[1] > 0),
-                tf.constant(views, tf.int64),
-                fn_output_signature=tf.float32,
-                parallel_iterations=1,
-            )
-            parts.append(tf.reduce_mean(probabilities, 0))
+        if self._descriptors:
+            given = {}
+            for step in self._descriptors:
+                means = self._dense_means(self._graph.up_to(step.inputs[0]), image, size)
+                given[step.output] = step.layer.combine(
+                    tf.unstack(tf.reduce_mean(means, 1)[:, None])
+                )
+            parts.append(tf.gather(self._graph.run(None, given=given)[0], self._order))
+        elif self.protocol.dense:
+            activate = tf.sigmoid if last_activation(self._graph) == "sigmoid" else tf.nn.softmax
+            views = activate(self._dense_means(logits(self._graph), image, size))
+            parts.append(tf.gather(tf.reduce_mean(views, (0, 1)), self._order))
         return tf.ensure_shape(_mean(parts), [len(self._order)])
 
-    def _dense_view(self, image: tf.Tensor, size: Any, short_side: Any, flip: Any) -> tf.Tensor:
-        assert self._sliding is not None
-        resized = graph_photos.resized_size(size, short_side)
-        pixels = graph_photos.resized_window(image, resized, (0, 0, *resized))
-        pixels = tf.where(flip, tf.reverse(pixels, [1]), pixels)
-        scores = tf.reduce_mean(tf.cast(self._sliding.run(pixels[None]), tf.float32), (0, 1, 2))
-        activate = tf.sigmoid if last_activation(self._graph) == "sigmoid" else tf.nn.softmax
-        return tf.gather(activate(scores), self._order)
+    def _dense_means(self, graph: Graph, image: tf.Tensor, size: tuple[Any, Any]) -> tf.Tensor:
+        """The mean of `graph` over each uncropped view: shape (scales, mirrors, outputs)."""
+        sliding, sides = slide(graph), self.protocol.short_sides(self.side)
+
+        def view(row: tf.Tensor) -> tf.Tensor:
+            resized = graph_photos.resized_size(size, row[0])
+            pixels = graph_photos.resized_window(image, resized, (0, 0, *resized))
+            pixels = tf.where(row[1] > 0, tf.reverse(pixels, [1]), pixels)
+            return tf.reduce_mean(tf.cast(sliding.run(pixels[None]), tf.float32), (0, 1, 2))
+
+        rows = tf.constant([(side, mirror) for side in sides for mirror in (0, 1)], tf.int64)
+        means = tf.map_fn(view, rows, fn_output_signature=tf.float32, parallel_iterations=1)
+        return tf.reshape(means, (len(sides), 2, graph.shapes()[graph.output][0]))
 
 
 def _mean(tensors: Sequence[tf.Tensor]) -> tf.Tensor:

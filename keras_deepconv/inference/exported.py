@@ -18,14 +18,18 @@ CARD_KEY = "keras_deepconv"
 CARD_VERSION = 1
 
 
+def missing_extra(package: str, purpose: str) -> UsageError:
+    return UsageError(
+        f"{purpose} needs {package}, which comes with this package's `all` extra: "
+        'pip install ".[all]" in its folder.'
+    )
+
+
 def require_extra(module: str, purpose: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise UsageError(
-            f"{purpose} needs {module.split('.')[0]}, which comes with this package's `all` extra: "
-            'pip install ".[all]" in its folder.'
-        ) from error
+        raise missing_extra(module.split(".")[0], purpose) from error
 
 
 class _ExportedRuntime(Runtime):
@@ -43,6 +47,8 @@ class _ExportedRuntime(Runtime):
 
 
 class LiteRuntime(_ExportedRuntime):
+    library = "litert"
+
     def __init__(self, path: Path) -> None:
         litert = require_extra("ai_edge_litert.interpreter", "Running a .tflite file")
         self._interpreter = litert.Interpreter(str(path), num_threads=core_count())
@@ -74,6 +80,8 @@ def _tflite_card(path: Path) -> bytes | None:
 
 
 class OnnxRuntime(_ExportedRuntime):
+    library = "onnxruntime"
+
     def __init__(self, path: Path) -> None:
         onnxruntime = require_extra("onnxruntime", "Running an .onnx file")
         options = onnxruntime.SessionOptions()

@@ -1,12 +1,16 @@
 """What the scorer needs of a model, whichever library computes it. Imports no TensorFlow."""
 
 import abc
+from collections.abc import Sequence
 
 import numpy as np
 
 from keras_deepconv.errors import UsageError
 from keras_deepconv.labels import Classes
+from keras_deepconv.protocols import Protocol
 
+PRECISIONS = ("float32", "bfloat16")
+LIBRARIES = ("auto", "tensorflow", "openvino")
 ACTIVATION_BUDGET = 2 * 2**30
 
 
@@ -18,23 +22,22 @@ class Runtime(abc.ABC):
         scale: The S that it was trained at, for a 224 crop.
         batch_size: The number of crops that it takes best at once.
         largest_batch: The most crops whose activations fit ACTIVATION_BUDGET.
+        own_protocol: For a model that is trained on particular views, those views.
     """
 
     name: str
+    library: str
     classes: Classes
     side: int
     scale: int
     batch_size: int
     largest_batch: int
+    own_protocol: Protocol | None = None
 
     @abc.abstractmethod
     def probabilities(self, crops: np.ndarray) -> np.ndarray:
         """Shape (crops, classes)."""
 
-    def score_maps(self, images: np.ndarray) -> np.ndarray:
-        """The logits of each window of uncropped images: (images, rows, columns, classes)."""
+    def dense_probabilities(self, scales: Sequence[np.ndarray]) -> np.ndarray:
+        """One photo's answer, from a batch of its uncropped views at each scale."""
         raise UsageError(f"{self.name} takes only crops; a dense protocol needs the Keras model.")
-
-    def activate(self, logits: np.ndarray) -> np.ndarray:
-        exponentials = np.exp(logits - logits.max(-1, keepdims=True))
-        return exponentials / exponentials.sum(-1, keepdims=True)

@@ -7,7 +7,7 @@ batches across photos.
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from keras_deepconv.images import Photo, PhotoInput
 from keras_deepconv.inference.runtime import Runtime
 from keras_deepconv.labels import Classes
 from keras_deepconv.parallel import map_ahead
-from keras_deepconv.protocols import Protocol, decode_for, take_crops, take_whole
+from keras_deepconv.protocols import Protocol, decode_for, protocol_for, take_crops, take_whole
 
 Tag = TypeVar("Tag")
 _Views = tuple[list[np.ndarray], list[np.ndarray]]  # Crops, and a batch for each dense scale.
@@ -25,7 +25,7 @@ _Views = tuple[list[np.ndarray], list[np.ndarray]]  # Crops, and a batch for eac
 @dataclass
 class _Tally(Generic[Tag]):
     tag: Tag
-    result: np.ndarray | ImageError
+    result: Any  # The sum so far, or an ImageError.
     waiting: int = 0
 
 
@@ -33,7 +33,8 @@ class _Tally(Generic[Tag]):
 class _Member:
     runtime: Runtime
     protocol: Protocol
-    order: list[int]
+    order: list[int] | slice
+    share: float
     batch_size: int
     queue: list[tuple[np.ndarray, _Tally]] = field(default_factory=list)
 
@@ -55,15 +56,17 @@ class Scorer:
     ) -> None:
         if batch_size is not None:
             require_count("batch_size", batch_size)
-        self.runtimes, self.protocol, self._batch_size = runtimes, protocol, batch_size
+        self.runtimes, self._batch_size = runtimes, batch_size
         first = runtimes[0]
         self.classes = first.classes
-        self._orders = [
-            class_order(first.classes, other.classes, (first.name, other.name))
-            for other in runtimes
+        self._protocols = [
+            protocol_for(r.name, r.own_protocol, r.scale, protocol) for r in runtimes
         ]
-        # With dense views as well, the crops together count as much as they do.
-        self._share = 1 / len(runtimes) / (2 if protocol.dense and protocol.crops else 1)
+        self.protocol = self._protocols[0] if all(r.own_protocol for r in runtimes) else protocol
+        self._orders: list[list[int] | slice] = [slice(None)] + [
+            class_order(first.classes, other.classes, (first.name, other.name))
+            for other in runtimes[1:]
+        ]
 
     def score(
         self, photos: Iterable[tuple[Tag, PhotoInput | ImageError, str]]
@@ -72,11 +75,15 @@ class Scorer:
         members = [  # Made for each call, so that threads can share a scorer.
             _Member(
                 runtime,
-                self.protocol.for_scale(runtime.scale),
+                protocol,
                 order,
+                # With dense views as well, the crops together count as much as they do.
+                1 / len(self.runtimes) / (2 if protocol.dense and protocol.crops else 1),
                 min(self._batch_size or runtime.batch_size, runtime.largest_batch),
             )
-            for runtime, order in zip(self.runtimes, self._orders, strict=True)
+            for runtime, protocol, order in zip(
+                self.runtimes, self._protocols, self._orders, strict=True
+            )
         ]
         tallies: deque[_Tally[Tag]] = deque()
         prepared = map_ahead(
@@ -88,7 +95,7 @@ class Scorer:
             if isinstance(views, ImageError):
                 tallies.append(_Tally(tag, views))
             else:
-                tallies.append(_Tally(tag, np.zeros(len(self.classes))))
+                tallies.append(_Tally(tag, 0.0))
                 for member, member_views in zip(members, views, strict=True):
                     self._add(member, member_views, tallies[-1])
             while tallies and not tallies[0].waiting:
@@ -100,10 +107,8 @@ class Scorer:
 
     def _add(self, member: _Member, views: _Views, tally: _Tally) -> None:
         crops, wholes = views
-        for images in wholes:
-            logits = member.runtime.score_maps(images).mean(axis=(1, 2))
-            mean = member.runtime.activate(logits).mean(axis=0)
-            tally.result += mean[member.order] * (self._share / len(wholes))
+        if wholes:
+            tally.result += member.runtime.dense_probabilities(wholes)[member.order] * member.share
         tally.waiting += len(crops)
         for crop in crops:
             member.queue.append((crop, tally))
@@ -117,7 +122,7 @@ class Scorer:
         member.queue.clear()
         rows = member.runtime.probabilities(np.stack(crops))[:, member.order]
         for row, tally in zip(rows, tallies, strict=True):
-            tally.result += row * (self._share / member.protocol.crop_count)
+            tally.result += row * (member.share / member.protocol.crop_count)
             tally.waiting -= 1
 
 

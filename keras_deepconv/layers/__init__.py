@@ -1,5 +1,7 @@
 """Our Keras layers. Importing them registers them, so saved models load in safe mode."""
 
+from keras_deepconv.layers.channels import ChannelSlice
+from keras_deepconv.layers.descriptor import DenseDescriptor
 from keras_deepconv.layers.inputs import InputAdapter
 from keras_deepconv.layers.lrn import LocalResponseNormalization
 from keras_deepconv.layers.model_info import ModelInfo
@@ -12,11 +14,14 @@ from keras_deepconv.layers.random_crops import (
     RandomScaleCrop,
 )
 from keras_deepconv.layers.sliding import DenseConvolution
+from keras_deepconv.layers.winograd import WinogradConv2D
 from keras_deepconv.preprocessing import PreprocessInput
 
 __all__ = [
     "CeilMaxPooling2D",
+    "ChannelSlice",
     "DenseConvolution",
+    "DenseDescriptor",
     "GridAveragePooling2D",
     "InputAdapter",
     "LocalResponseNormalization",
@@ -28,4 +33,5 @@ __all__ = [
     "RandomFlip",
     "RandomResizedCrop",
     "RandomScaleCrop",
+    "WinogradConv2D",
 ]

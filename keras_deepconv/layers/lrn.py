@@ -34,7 +34,8 @@ class LocalResponseNormalization(keras.layers.Layer):
         channel = np.arange(x.shape[-1])
         band = self.alpha * (abs(channel[:, None] - channel) <= self.depth_radius)
         kernel = ops.convert_to_tensor(band[None, None], x.dtype)
-        energy = ops.conv(ops.square(x), kernel, data_format="channels_last") + self.bias
+        bias = ops.convert_to_tensor(np.full(len(channel), self.bias), x.dtype)
+        energy = ops.conv(ops.square(x), kernel, data_format="channels_last") + bias
         if self.beta == 0.75:  # Both papers' value; two roots cost far less than a power.
             root = ops.rsqrt(energy)
             return ops.cast(x * root * ops.sqrt(root), inputs.dtype)

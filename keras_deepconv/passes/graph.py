@@ -1,8 +1,9 @@
 """A Keras model as a flat list of steps, which is what the passes rewrite."""
 
 import dataclasses
+import functools
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,10 +62,12 @@ class Graph:
             raise UsageError(f"{model.name} must have one output, or a dict with the key 'main'.")
         return cls(tuple(steps), outputs[0], tuple(model.inputs[0].shape[1:])).up_to(outputs[0])
 
-    def run(self, x: Any, wanted: Sequence[int] | None = None) -> Any:
-        """The output for `x`, or the list of the `wanted` tensors."""
-        tensors = {INPUT: x}
-        for step in self.needed_for(wanted or [self.output]):
+    def run(
+        self, x: Any, wanted: Sequence[int] | None = None, given: Mapping[int, Any] | None = None
+    ) -> Any:
+        """The output for `x`, or the list of the `wanted` tensors. Those `given` are not computed."""
+        tensors = {INPUT: x, **(given or {})}
+        for step in self.needed_for(wanted or [self.output], known=tensors):
             tensors[step.output] = step.apply([tensors[i] for i in step.inputs])
         return tensors[self.output] if wanted is None else [tensors[i] for i in wanted]
 
@@ -79,10 +82,10 @@ class Graph:
         inputs = keras.Input(self.input_shape)
         return keras.Model(inputs, self.run(inputs), name=name)
 
-    def needed_for(self, tensors: Iterable[int]) -> list[Step]:
+    def needed_for(self, tensors: Iterable[int], known: Container[int] = ()) -> list[Step]:
         needed, kept = set(tensors), []
         for step in reversed(self.steps):
-            if step.output in needed:
+            if step.output in needed and step.output not in known:
                 needed.update(step.inputs)
                 kept.append(step)
         return kept[::-1]
@@ -109,10 +112,31 @@ class Graph:
     def readers(self, tensor: int) -> list[Step]:
         return [step for step in self.steps if tensor in step.inputs]
 
-    def named(self, name: str) -> Step:
-        for step in self.steps:
-            if step.layer.name == name:
-                return step
+    def only_reader(self, tensor: int) -> Step | None:
+        """The one step that uses `tensor`, unless anything else needs it too."""
+        readers = self.readers(tensor)
+        return readers[0] if len(readers) == 1 and tensor != self.output else None
+
+    def after(self, tensor: int) -> "Graph":
+        """The rest of the graph, for a `tensor` that everything after it depends on alone."""
+        done = {step.output for step in self.needed_for([tensor])}
+        steps = tuple(
+            dataclasses.replace(
+                step, inputs=tuple(INPUT if i == tensor else i for i in step.inputs)
+            )
+            for step in self.steps
+            if step.output not in done
+        )
+        return Graph(steps, self.output if steps else INPUT, self.shapes()[tensor])
+
+    def maker(self, tensor: int) -> Step:
+        return next(step for step in self.steps if step.output == tensor)
+
+    def activation_of(self, name: str) -> int:
+        """The output of the layer called `name`; with batch norm, of the ReLU that completes it."""
+        outputs = {step.layer.name: step.output for step in self.steps}
+        if name in outputs:
+            return outputs.get(f"{name}_relu", outputs[name])
         names = [step.layer.name for step in self.steps][::-1]
         raise UsageError(f"The model has no layer {name!r}. Its last are {some_of(names, 12)}.")
 
@@ -120,6 +144,18 @@ class Graph:
     def variables(self) -> list[keras.Variable]:
         found = (v for step in self.steps for v in getattr(step.layer, "weights", ()))
         return list({id(variable): variable for variable in found}.values())
+
+
+def model_pass(rewrite: Callable[..., Graph]) -> Callable[..., Any]:
+    """Lets a function from graph to graph also take a Keras model, and then return one."""
+
+    @functools.wraps(rewrite)
+    def apply(model: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(model, Graph):
+            return rewrite(model, *args, **kwargs)
+        return rewrite(Graph.of(model), *args, **kwargs).to_model(model.name)
+
+    return apply
 
 
 def _can_open(layer: Any) -> bool:

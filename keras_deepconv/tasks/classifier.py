@@ -34,6 +34,8 @@ class Classifier:
         precision: "float32" or "bfloat16".
         batch_size: Crops to run at once. By default, what suits the device.
         class_names: For a model that does not carry its own.
+        runtime: "tensorflow" or "openvino". By default OpenVINO runs the crops on a processor, if
+            it is installed.
     """
 
     def __init__(
@@ -46,10 +48,12 @@ class Classifier:
         precision: str = "float32",
         batch_size: int | None = None,
         class_names: Sequence[str] | None = None,
+        runtime: str = "auto",
     ) -> None:
         chosen = find_protocol(protocol, scales)
         runtimes = [
-            open_runtime(choice, precision, class_names) for choice in choose_models(model, weights)
+            open_runtime(choice, precision, class_names, runtime=runtime)
+            for choice in choose_models(model, weights)
         ]
         self._scorer = Scorer(runtimes, chosen, batch_size)
 
@@ -63,6 +67,11 @@ class Classifier:
         """Each output's name for people."""
         return self._scorer.classes.labels
 
+    @property
+    def runtime(self) -> str:
+        """The library that has run the model's convolutions."""
+        return " + ".join(dict.fromkeys(runtime.library for runtime in self._scorer.runtimes))
+
     def predict(self, photos: Photos, top_k: int = 5) -> list[list[Prediction]]:
         """The best `top_k` classes of each photo, best first.
 
@@ -73,7 +82,7 @@ class Classifier:
         Raises:
             ImageError: At the first photo that cannot be read. `stream` goes on instead.
         """
-        return [_or_raise(result) for _, result in self.stream(photos, top_k)]
+        return [or_raise(result) for _, result in self.stream(photos, top_k)]
 
     def stream(
         self, photos: Photos, top_k: int = 5
@@ -87,7 +96,7 @@ class Classifier:
 
     def probabilities(self, photos: Photos) -> np.ndarray:
         """Every class's probability: shape (photos, classes), in the order of `class_names`."""
-        rows = [_or_raise(result) for _, result in self._score(photos)]
+        rows = [or_raise(result) for _, result in self._score(photos)]
         return np.array(rows, np.float32).reshape(-1, len(self.class_names))
 
     def _score(self, photos: Photos) -> Iterator[tuple[str, np.ndarray | ImageError]]:
@@ -120,7 +129,7 @@ def _as_array_if_tensor(value: Any) -> Any:
     return value.numpy() if hasattr(value, "numpy") else value
 
 
-def _or_raise(result: Any) -> Any:
+def or_raise(result: Any) -> Any:
     if isinstance(result, ImageError):
         raise result
     return result

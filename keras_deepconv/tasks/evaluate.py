@@ -12,11 +12,17 @@ from keras_deepconv.data.scan import content_of, digest_of, report_unreadable
 from keras_deepconv.data.source import SPLITS, TEST, VALIDATION, Encoded, Example, Source
 from keras_deepconv.errors import DataError, ImageError, require_choice, warn
 from keras_deepconv.inference.scorer import Scorer
-from keras_deepconv.metrics import ranking
 from keras_deepconv.parallel import map_ahead
 from keras_deepconv.progress import progress_bar
 from keras_deepconv.protocols import find_protocol
-from keras_deepconv.tasks.evaluation_report import Answer, Evaluation, summarize, write_report
+from keras_deepconv.tasks.evaluation_report import (
+    Answer,
+    Report,
+    answer_of,
+    summarize,
+    summarize_multi_label,
+    write_report,
+)
 from keras_deepconv.tasks.model_arguments import (
     Location,
     ModelArgument,
@@ -42,13 +48,15 @@ def evaluate(
     output_dir: Location | None = None,
     data_dir: Location | None = None,
     strategy: Any = "auto",
-) -> Evaluation:
+    runtime: str = "auto",
+) -> Report:
     """Scores a model on labelled photos, leaving out any that trained it or chose it.
 
     The arguments that it shares with `Classifier` mean the same.
 
     Args:
-        data: A folder of class folders, a CSV of `file,label`, or `tfds:NAME`.
+        data: A folder of class folders, a CSV of `file,label`, or `tfds:NAME`. A Pascal VOC
+            folder is scored by mean average precision.
         split: "train", "validation", "test" or "all". By default the data's own test split, or
             else its validation split, or else all of it.
         output_dir: Where to write predictions as CSV, a confusion matrix and the worst mistakes.
@@ -59,11 +67,13 @@ def evaluate(
     choices = choose_models(model, weights)
     keras_choices = [choice for choice in choices if choice.suffix not in EXPORTED_SUFFIXES]
     devices, writes = _open_devices(strategy) if keras_choices else (None, True)
-    source = open_source(data, data_dir)
+    source = open_source(data, data_dir, multi_label=True)
     split = _choose_split(source, split)
     if output_dir is not None:
         Path(output_dir).mkdir(parents=True, exist_ok=True)  # Fail before the work, not after.
-    runtimes = [open_runtime(choice, precision, strategy=devices) for choice in choices]
+    runtimes = [
+        open_runtime(choice, precision, strategy=devices, runtime=runtime) for choice in choices
+    ]
     scorer = Scorer(runtimes, chosen_protocol, batch_size)
 
     items = source.items(None if split == "all" else split)
@@ -82,7 +92,7 @@ def measure_accuracy(
     scorer: Scorer, choices: Sequence[ModelChoice], data: Location, data_dir: Location | None
 ) -> dict[str, Any]:
     """The figures of a model card, from the photos that `evaluate` would use."""
-    source = open_source(data, data_dir)
+    source = open_source(data, data_dir, multi_label=True)
     split = _choose_split(source, None)
     items = source.items(None if split == "all" else split)
     return score(scorer, source, items, None, _seen_digests(choices))[0].headline()
@@ -94,7 +104,7 @@ def score(
     items: Iterable[tuple[Example, Encoded]],
     total: int | None,
     seen: Set[str] = frozenset(),
-) -> tuple[Evaluation, list[Answer]]:
+) -> tuple[Report, list[Answer]]:
     """Scores `items` of `source`, but for those whose digest is in `seen`."""
     indices = dict(
         zip(source.class_names, scorer.classes.indices_of(source.class_names), strict=True)
@@ -126,15 +136,14 @@ def score(
         if isinstance(result, ImageError):
             unreadable.append(ImageError(result.name, result.reason))
             continue
-        truth, order = indices[example.label], ranking(result)
-        best, rank = int(order[0]), int((order == truth).argmax())
-        answers.append(Answer(example, truth, best, float(result[best]), rank))
+        labels = {indices[name]: sure for name, sure in source.labels_of(example).items()}
+        answers.append(answer_of(example, result, labels, source.is_multi_label))
     if left_out and not answers:
         raise DataError(f"Every photo of {source.location} trained the model or chose it.")
     if left_out:
         warn(f"Left out {left_out} photos that trained the model or chose it (train, validation).")
     report_unreadable(source.location, unreadable, len(answers))
-    evaluation = summarize(
+    evaluation = (summarize_multi_label if source.is_multi_label else summarize)(
         answers,
         scorer.classes,
         protocol=scorer.protocol.name,

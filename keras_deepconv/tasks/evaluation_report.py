@@ -17,9 +17,9 @@ from keras_deepconv.protocols import center_crop
 _MISTAKES_SHOWN = 24
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    """Accuracies are fractions, and their intervals have 95% confidence.
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """What every evaluation says.
 
     Attributes:
         images: The photos that were scored.
@@ -32,36 +32,81 @@ class Evaluation:
     protocol: str
     images: int
     skipped: int
-    top1: float
-    top5: float
-    top1_interval: tuple[float, float]
-    top5_interval: tuple[float, float]
-    mean_class_recall: float
     crops_per_image: int
     seconds: float
     split: str = "all"
     left_out: int = 0
     unreadable: list[dict[str, str]] = field(default_factory=list)
     published: list[dict[str, Any]] = field(default_factory=list)
-    per_class: list[metrics.ClassScore] = field(default_factory=list)
+    per_class: list[Any] = field(default_factory=list)
 
     def headline(self) -> dict[str, Any]:
         """The few figures that travel with a model."""
-        return {key: getattr(self, key) for key in ("protocol", "images", "top1", "top1_interval")}
+        keys = ("protocol", "images", "top1", "top1_interval", "map")
+        return {key: getattr(self, key) for key in keys if hasattr(self, key)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation(Report):
+    """For one class a photo. Accuracies are fractions, and intervals have 95% confidence."""
+
+    top1: float
+    top5: float
+    top1_interval: tuple[float, float]
+    top5_interval: tuple[float, float]
+    mean_class_recall: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultiLabelEvaluation(Report):
+    """For any number of classes a photo: the mean of each class's average precision."""
+
+    map: float
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """What a model said of one photo. `rank` is the true class's place, from 0."""
+    """What a model said of one photo. `rank` is the true class's place, from 0.
+
+    Only for multi-label data, `scores` and `targets` (1, 0, or -1 for unsure) cover every class.
+    """
 
     example: Example
     truth: int
     answer: int
     confidence: float
     rank: int
+    scores: Any = None
+    targets: Any = None
 
 
-def summarize(answers: Sequence[Answer], classes: Classes, **details: Any) -> Evaluation:
+def answer_of(
+    example: Example, probabilities: np.ndarray, labels: dict[int, bool], multi_label: bool
+) -> Answer:
+    order = metrics.ranking(probabilities)
+    rank = int(np.isin(order, list(labels)).argmax())
+    answer = Answer(example, int(order[rank]), int(order[0]), float(probabilities[order[0]]), rank)
+    if not multi_label:
+        return answer
+    targets = np.zeros(len(order), np.int8)
+    targets[list(labels)] = [1 if sure else -1 for sure in labels.values()]
+    return dataclasses.replace(answer, scores=probabilities, targets=targets)
+
+
+def summarize_multi_label(answers: Sequence[Answer], classes: Classes, **details: Any) -> Report:
+    scores, targets = (
+        np.array([getattr(a, key) for a in answers]).T for key in ("scores", "targets")
+    )
+    per_class: list[dict[str, Any]] = [
+        {"id": classes.ids[i], "label": classes.labels[i], "images": int((targets[i] > 0).sum())}
+        | {"average_precision": metrics.average_precision(scores[i], targets[i])}
+        for i in np.flatnonzero(targets.max(1) > 0)
+    ]
+    mean = float(np.mean([row["average_precision"] for row in per_class] or [0]))
+    return MultiLabelEvaluation(images=len(answers), map=mean, per_class=per_class, **details)
+
+
+def summarize(answers: Sequence[Answer], classes: Classes, **details: Any) -> Report:
     truths, given = _columns(answers)
     count = len(answers)
     top1, top5 = (sum(answer.rank < k for answer in answers) for k in (1, 5))
@@ -80,13 +125,17 @@ def summarize(answers: Sequence[Answer], classes: Classes, **details: Any) -> Ev
 
 def write_report(
     folder: Path,
-    evaluation: Evaluation,
+    evaluation: Report,
     answers: Sequence[Answer],
     classes: Classes,
     source: Source,
 ) -> None:
     ids, labels = classes.ids, classes.labels
     files.write_text(folder / "evaluation.json", files.json_text(dataclasses.asdict(evaluation)))
+    if source.is_multi_label:
+        table = ((a.example.name, a.example.label, *a.scores.tolist()) for a in answers)
+        files.write_text(folder / "predictions.csv", files.csv_text(("file", "label", *ids), table))
+        return
     header = ("file", "label", "predicted", "predicted_label", "probability", "rank_of_label")
     rows = (
         (a.example.name, ids[a.truth], ids[a.answer], labels[a.answer], a.confidence, a.rank + 1)

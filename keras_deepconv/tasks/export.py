@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,9 @@ from keras_deepconv.export import model_card, saved_model, self_check, serving_f
 from keras_deepconv.export.signatures import Signatures
 from keras_deepconv.export.single_files import litert_bytes, onnx_bytes
 from keras_deepconv.inference.exported import open_exported
+from keras_deepconv.inference.keras_runtime import KerasRuntime
 from keras_deepconv.inference.scorer import Scorer
-from keras_deepconv.inference.tensorflow_runtime import TensorFlowRuntime
+from keras_deepconv.passes.optimizing import fold_all, optimize
 from keras_deepconv.progress import log
 from keras_deepconv.protocols import CENTER, find_protocol
 from keras_deepconv.tasks.calibration import sample_crops
@@ -65,6 +67,7 @@ def export_model(
     data_dir: Location | None = None,
     name: str | None = None,
     top_k: int = 5,
+    device: str = "cpu",
     min_agreement: float = MIN_AGREEMENT,
 ) -> Export:
     """Exports a model, and publishes it only if it answers as the Keras model does.
@@ -79,10 +82,12 @@ def export_model(
             photos like those the model will see, half to calibrate it and half to check it.
         name: By default, the name of `output_dir` for a SavedModel, and the network's for a file.
         top_k: How many classes a SavedModel returns for each photo.
+        device: What a SavedModel is tuned for: "cpu", or "gpu", which keeps cuDNN's convolutions.
         min_agreement: An int8 file is published only if this share of its answers are float32's.
     """
     require_choice("target", target, ("saved_model", *SUFFIXES))
     require_choice("precision", precision, ("float32", "int8")[: 1 + (target == "litert")])
+    require_choice("device", device, ("cpu", "gpu"))
     require_count("top_k", top_k)
     chosen = find_protocol(protocol, scales)
     choices = choose_models(model, weights)
@@ -97,11 +102,16 @@ def export_model(
         raise UsageError("`output_dir` must be local: a bucket cannot publish a folder at once.")
     base = Path(output_dir).expanduser()
     models = [load(choice) for choice in choices]
-    scorer = Scorer([TensorFlowRuntime(one) for one in models], chosen)
+    scorer = Scorer([KerasRuntime(one, library="plain") for one in models], chosen)
     accuracy = None
     if data is not None and precision != "int8":
         accuracy = measure_accuracy(scorer, choices, data, data_dir)
-    card = model_card.describe(models, chosen, accuracy)
+    card = model_card.describe(models, scorer.protocol, accuracy)
+    if target != "saved_model" and scorer.protocol is not CENTER:
+        raise UsageError(f"A {target} file takes crops, and an SVM on dense descriptors does not.")
+    # Winograd's convolution is for TensorFlow on processors; the other targets choose their own.
+    rewrite = partial(optimize, device=device) if target == "saved_model" else fold_all
+    models = [dataclasses.replace(one, graph=rewrite(one.graph)) for one in models]
     log.info("Exporting, and checking the result.")
     if target == "saved_model":
         name = name or serving_files.configured_name(base) or base.resolve().name

@@ -13,7 +13,8 @@ from keras_deepconv.data.feeds import EvaluationFeed, LabelledPhotos
 from keras_deepconv.data.opening import open_source
 from keras_deepconv.data.source import TRAIN, VALIDATION
 from keras_deepconv.errors import UsageError, require_choice
-from keras_deepconv.inference.tensorflow_runtime import traced
+from keras_deepconv.inference.keras_runtime import KerasRuntime
+from keras_deepconv.labels import Classes
 from keras_deepconv.networks.blocks import CLASSIFIER_NAME, Top
 from keras_deepconv.passes.heads import classifier_step
 from keras_deepconv.progress import progress_bar
@@ -28,7 +29,7 @@ from keras_deepconv.training.runs import Run, RunResult
 
 MODES = ("head", "upper", "all")
 _UPPER_LAYERS = {
-    "googlenet": ("inception_4d", "inception_4e", "inception_5", "aux", CLASSIFIER_NAME),
+    "googlenet": ("inception_4", "inception_5", "aux", CLASSIFIER_NAME),
     "vgg": ("block5", "fc", CLASSIFIER_NAME),
 }
 _MOST_FEATURES = 2**28  # Numbers held for the head: 1 GB, or 65,000 photos of VGG's.
@@ -105,7 +106,6 @@ def finetune(
         head += _fit_head(tuned, run, chosen)
     if mode == "head":
         tuned.get_layer(CLASSIFIER_NAME).set_weights(head)
-        tuned.trainable = True
     else:
         del tuned
         from_data = chosen.augmentation.color_statistics == "data"
@@ -121,17 +121,21 @@ def finetune(
 def _fit_head(model: keras.Model, run: Run, recipe: Recipe) -> list[np.ndarray]:
     graph = saved.pixel_graph(model, model.name)
     classifier = classifier_step(graph)
-    features_of = traced(graph.up_to(classifier.inputs[0]))
+    runtime = KerasRuntime(
+        saved.LabelledModel("", graph.up_to(classifier.inputs[0]), Classes((), ()))
+    )
     width, count = classifier.layer.kernel.shape
 
     def features(split: str) -> Labelled:
         photos = _at_most(run.photos(split), max(_MOST_FEATURES // width // count, 1))
-        feed = EvaluationFeed(photos, recipe.image_size, 16, fitting.validation_scale(recipe))
+        feed = EvaluationFeed(
+            photos, recipe.image_size, runtime.batch_size, fitting.validation_scale(recipe)
+        )
         vectors, labels = [np.zeros((0, width), np.float32)], [np.zeros(0, np.int32)]
         with progress_bar(None, f"Features ({split})", len(feed)) as bar:
             for batch in feed.batches():
                 if (is_real := batch["labels"] >= 0).any():
-                    vectors.append(features_of(batch["images"][is_real]).numpy())
+                    vectors.append(runtime.probabilities(batch["images"][is_real]))
                     labels.append(batch["labels"][is_real])
                 bar.update(int(is_real.sum()))
         return np.concatenate(vectors), np.concatenate(labels)

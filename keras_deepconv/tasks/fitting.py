@@ -14,8 +14,8 @@ from keras_deepconv.data.color_statistics import ColorStatistics
 from keras_deepconv.data.feeds import EvaluationFeed, TrainingFeed
 from keras_deepconv.data.source import TEST, TRAIN, VALIDATION
 from keras_deepconv.errors import DataError, UsageError, warn
+from keras_deepconv.inference.keras_runtime import KerasRuntime
 from keras_deepconv.inference.scorer import Scorer
-from keras_deepconv.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepconv.protocols import CENTER, DEFAULT_SCALE
 from keras_deepconv.tasks.evaluate import score
 from keras_deepconv.tasks.evaluation_report import write_report
@@ -100,7 +100,6 @@ def fit(
     with building(options.init_seed, "float32"):
         plain = build()
     plain.set_weights(values)
-    plain.trainable = True
     return plain, loop.history
 
 
@@ -146,20 +145,24 @@ def finish_classifier(
     """Scores the model on the test photos, saves it, and marks the run as finished."""
     if not run.writes:
         return run.report(history)
-    final = saved.with_info(model, run.class_names, provenance)
+    for layer in model.layers:
+        layer.trainable = True
+
+    def labelled_with(facts: dict[str, Any]) -> keras.Model:
+        return saved.with_info(model, run.class_names, facts, run.source.is_multi_label)
+
+    final = labelled_with(provenance)
     tested = run.photos(TEST).examples
     test = None
     if tested:
         labelled = saved.label(final, run.folder.location)
-        scorer = Scorer([TensorFlowRuntime(labelled)], CENTER)
+        scorer = Scorer([KerasRuntime(labelled)], CENTER)
         evaluation, answers = score(scorer, run.source, run.source.read(tested), len(tested))
         evaluation = dataclasses.replace(evaluation, split=TEST)
         with run.folder.filling() as scratch:
             write_report(scratch, evaluation, answers, scorer.classes, run.source)
         test = dataclasses.asdict(evaluation)
-        final = saved.with_info(
-            model, run.class_names, provenance | {"test": evaluation.headline()}
-        )
+        final = labelled_with(provenance | {"test": evaluation.headline()})
     else:
         warn("There are no test photos, so this run reports no accuracy.")
     with run.folder.writing(MODEL) as draft:

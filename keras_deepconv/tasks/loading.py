@@ -15,6 +15,7 @@ from keras_deepconv.errors import UsageError
 from keras_deepconv.importers.checkpoint import Checkpoint
 from keras_deepconv.layers import InputAdapter
 from keras_deepconv.networks.blocks import CLASSIFIER_NAME, Top
+from keras_deepconv.passes.graph import Graph
 from keras_deepconv.records import KERAS_INPUT, Architecture
 from keras_deepconv.strategies import require_tensorflow_backend
 from keras_deepconv.tasks.model_arguments import ModelChoice
@@ -25,6 +26,12 @@ _INHERITED = ("network", "weights", "license", "credit")
 def load(choice: ModelChoice, class_names: Sequence[str] | None = None) -> saved.LabelledModel:
     model, provenance = load_keras(choice)
     return saved.label(model, choice.name, class_names, provenance)
+
+
+def load_graph(choice: ModelChoice) -> tuple[Graph, dict[str, Any]]:
+    """The model on RGB pixels, which need not be a classifier, and its provenance."""
+    model, provenance = load_keras(choice)
+    return saved.pixel_graph(model, choice.name), provenance
 
 
 def load_keras(choice: ModelChoice) -> tuple[keras.Model, dict[str, Any]]:
@@ -130,7 +137,7 @@ def _load_network(request: catalog.Request, weights: Any) -> tuple[keras.Model, 
     architecture, checkpoint = start.architecture, start.checkpoint
     head = checkpoint.layers.get(CLASSIFIER_NAME)
     top = Top(classes=head[0].shape[-1]) if head else Top()
-    model = assemble.with_checkpoint(
-        assemble.checked_input(request, top, None, None), architecture, top, checkpoint
-    )
+    inputs = assemble.checked_input(request, top, None, None)
+    with assemble.dtype_policy("float32"):
+        model = assemble.with_checkpoint(inputs, architecture, top, checkpoint)
     return model, start.provenance

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import keras
 
+from keras_deepconv.applications.assemble import dtype_policy
 from keras_deepconv.records import KERAS_INPUT, TORCHVISION_INPUT, Normalization
 
 # What the VGG paper copies from a trained A into a deeper network (section 3.1).
@@ -43,11 +44,10 @@ def normalization(initializer_name: str, rgb_mean: list[float] | None) -> Normal
 @contextlib.contextmanager
 def building(init_seed: int, policy: str) -> Iterator[None]:
     """Seeds Keras's initializers and sets the precision, then puts the user's settings back."""
-    state, before = random.getstate(), keras.config.dtype_policy()
+    state = random.getstate()
     random.seed(init_seed)  # Unseeded initializers draw their seeds from Python's generator.
-    keras.config.set_dtype_policy(policy)
     try:
-        yield
+        with dtype_policy(policy):
+            yield
     finally:
         random.setstate(state)
-        keras.config.set_dtype_policy(before)

@@ -169,6 +169,8 @@ class Learner:
     def _apply(self, gradients: Tensors, statistics: Tensors, rate: tf.Tensor, step: Any) -> None:
         # Inside a replica, a variable's handle is that replica's own copy.
         recipe = self.recipe
+        if recipe.clip_norm:
+            gradients, _ = tf.clip_by_global_norm(gradients, recipe.clip_norm)
         for weight, velocity, gradient in zip(
             self._weights, self._velocities, gradients, strict=True
         ):

@@ -30,6 +30,8 @@ class Recipe:
     Attributes:
         batch_size: Photos in each step, over all devices.
         weight_decay: As in Caffe and both papers: this times each kernel is added to its gradient.
+        clip_norm: A longer gradient is shortened to this length; 0 for never. The papers have no
+            such limit, but without it one bad step can switch a plain network off for good.
         schedule: "step" multiplies the rate by `decay_factor` every `decay_epochs`. "plateau" does
             so when validation has not improved for `patience` epochs, and ends the run at the
             fourth plateau. "cosine" falls to zero over `epochs`.
@@ -49,6 +51,7 @@ class Recipe:
     learning_rate: float
     momentum: float = 0.9
     weight_decay: float = 0.0
+    clip_norm: float = 0.0
     schedule: str = "cosine"
     decay_factor: float = 0.1
     decay_epochs: int = 8
@@ -71,7 +74,13 @@ class Recipe:
             require_count(name, getattr(self, name), least)
         for name in ("momentum", "weight_decay", "label_smoothing", "average_decay", "dropout"):
             require_fraction(name, getattr(self, name) or 0)
-        for name in ("learning_rate", "decay_factor", "warmup_epochs", "auxiliary_weight"):
+        for name in (
+            "learning_rate",
+            "clip_norm",
+            "decay_factor",
+            "warmup_epochs",
+            "auxiliary_weight",
+        ):
             value = getattr(self, name)
             if not isinstance(value, int | float) or not 0 <= value < math.inf:
                 raise UsageError(f"`{name}` must be a number of at least 0; received {value!r}.")
@@ -120,8 +129,10 @@ _VGG = Recipe(  # Simonyan & Zisserman, section 3.1.
     batch_size=256,
     learning_rate=1e-2,
     weight_decay=5e-4,
+    clip_norm=5.0,
     schedule="plateau",
     dropout=0.5,
+    initializer="he",
 )
 RECIPES = {
     recipe.name: recipe
@@ -133,6 +144,7 @@ RECIPES = {
             batch_size=32,
             learning_rate=1e-2,
             weight_decay=2e-4,
+            clip_norm=3.0,
             schedule="step",
             decay_factor=0.96,
             auxiliary_weight=0.3,
@@ -159,7 +171,7 @@ RECIPES = {
             AUGMENTATIONS["light"],
             epochs=10,
             batch_size=32,
-            learning_rate=1e-3,
+            learning_rate=3e-3,
             weight_decay=1e-4,
             warmup_epochs=1,
             balance_classes=True,

@@ -61,7 +61,9 @@ class Run:
         report_unreadable(source.location, found.unreadable, len(found.readable))
         self.examples, self._unreadable = found.readable, found.unreadable
         assign_splits(self.examples, options.validation_fraction, options.test_fraction)
-        self.counts = Counter(e.label for e in self.examples if e.split == TRAIN)
+        self.counts = Counter(
+            name for e in self.examples if e.split == TRAIN for name in source.labels_of(e)
+        )
         self.class_names = self._class_names()
         if self.earlier is not None:
             self._require_same_data(self.earlier, before)
@@ -132,7 +134,8 @@ class Run:
         return {split: sizes[split] for split in SPLITS}
 
     def _class_names(self) -> list[str]:
-        location, labels = self.source.location, {example.label for example in self.examples}
+        location = self.source.location
+        labels = {name for example in self.examples for name in self.source.labels_of(example)}
         if untrained := sorted(labels - set(self.counts)):
             raise DataError(f"{location} has no training photos of class {some_of(untrained)}.")
         if empty := [name for name in self.source.class_names if name not in labels]:

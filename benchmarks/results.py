@@ -1,0 +1,67 @@
+"""Keeps every benchmark's table in `results.json`, and copies it into the docs.
+
+A page holds a table between the lines `<!-- NAME -->` and `<!-- /NAME -->`. Run this module to
+refresh the pages.
+"""
+
+import json
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+from tabulate import tabulate
+
+from keras_deepconv import files
+from keras_deepconv.parallel import core_count
+
+ROOT = Path(__file__).resolve().parents[1]
+RESULTS = ROOT / "benchmarks" / "results.json"
+SHARED = ROOT.parent / "shared" / "data"
+CAFFEMODEL = SHARED / "weights" / "bvlc_googlenet.caffemodel"
+WEIGHTS = {"googlenet": str(CAFFEMODEL), "vgg16": "torchvision"}
+
+
+def percent(share, interval):
+    return f"{100 * share:.1f} ({100 * interval[0]:.1f} to {100 * interval[1]:.1f})"
+
+
+def _machine():
+    info = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
+    name = re.search(r"model name\s*: (.*)", info)
+    features = [flag for flag in ("avx2", "avx512f", "avx512_vnni", "avx512_bf16") if flag in info]
+    return f"{core_count()} cores of {name[1] if name else platform.processor()} ({', '.join(features)})"
+
+
+def record(name, header, rows, peers=()):
+    stored = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    stored[name] = {
+        "machine": _machine(),
+        "versions": {package: version(package) for package in ("tensorflow", "keras", *peers)},
+        "header": header,
+        "rows": rows,
+    }
+    files.write_text(RESULTS, files.json_text(stored))
+    print(markdown(stored[name]))
+    refresh_docs()
+
+
+def markdown(result):
+    table = tabulate(result["rows"], result["header"], "github", disable_numparse=True)
+    versions = ", ".join(f"{package} {number}" for package, number in result["versions"].items())
+    return f"{table}\n\nMeasured on {result['machine']}; {versions}."
+
+
+def refresh_docs():
+    for page in (ROOT / "docs").glob("*.md"):
+        text = page.read_text()
+        for name, result in json.loads(RESULTS.read_text()).items():
+            before, start, rest = text.partition(f"<!-- {name} -->")
+            if start:
+                end = rest.index(f"<!-- /{name} -->")
+                text = f"{before}{start}\n\n{markdown(result)}\n\n{rest[end:]}"
+        files.write_text(page, text)
+
+
+if __name__ == "__main__":
+    refresh_docs()

@@ -1,0 +1,28 @@
+"""Reading a convolution's arrays, and making a new one from arrays."""
+
+from typing import Any
+
+import numpy as np
+from keras import layers
+
+
+def is_ordinary_conv(layer: Any) -> bool:
+    return type(layer) is layers.Conv2D and (
+        layer.groups,
+        layer.dilation_rate,
+        layer.data_format,
+    ) == (1, (1, 1), "channels_last")
+
+
+def arrays_of(conv: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The kernel and the bias, which is zeros if the layer has none."""
+    kernel, *bias = conv.get_weights()
+    return kernel, bias[0] if bias else np.zeros(kernel.shape[-1], kernel.dtype)
+
+
+def conv_like(conv: layers.Conv2D, kernel: np.ndarray, bias: np.ndarray, **changes: Any) -> Any:
+    settings = {"filters": len(bias), "use_bias": True, "kernel_initializer": "zeros"}
+    made = layers.Conv2D.from_config(conv.get_config() | settings | changes)
+    made.build((None, None, None, kernel.shape[2]))
+    made.set_weights([kernel, bias])
+    return made

@@ -1,0 +1,26 @@
+"""The passes that pay off under TensorFlow, in their order."""
+
+from keras_deepconv.errors import require_choice
+from keras_deepconv.passes.folding import fold_batch_norm, fold_input
+from keras_deepconv.passes.graph import Graph, model_pass
+from keras_deepconv.passes.merging import merge_pointwise
+from keras_deepconv.passes.precision import in_bfloat16
+from keras_deepconv.passes.winograd import use_winograd
+
+
+@model_pass
+def fold_all(graph: Graph) -> Graph:
+    """The passes that help on every device and runtime."""
+    return fold_input(fold_batch_norm(graph))
+
+
+@model_pass
+def optimize(graph: Graph, device: str = "cpu", precision: str = "float32") -> Graph:
+    """Applies every pass that helps inference on `device`: "cpu", or "gpu", which keeps cuDNN's
+    convolutions. `precision` is "float32" or "bfloat16"."""
+    require_choice("device", device, ("cpu", "gpu"))
+    require_choice("precision", precision, ("float32", "bfloat16"))
+    graph = merge_pointwise(fold_all(graph))
+    if precision == "bfloat16":
+        return in_bfloat16(graph)
+    return use_winograd(graph) if device == "cpu" else graph
