@@ -23,9 +23,7 @@ def main():
         for network, settings in RUNS.items():
             run = keras_deepconv.train(network, data, Path(scratch, network), **SHARED, **settings)
             accuracy = results.percent(run.test["top1"], run.test["top1_interval"])
-            rows.append(
-                [network, settings["image_size"], settings["epochs"], accuracy]
-            )
+            rows.append([network, settings["image_size"], settings["epochs"], accuracy])
     results.record("from_scratch", ["Network", "Side", "Epochs", "Test top-1, %"], rows)
 
 

@@ -30,7 +30,8 @@ def _machine():
     info = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
     name = re.search(r"model name\s*: (.*)", info)
     features = [flag for flag in ("avx2", "avx512f", "avx512_vnni", "avx512_bf16") if flag in info]
-    return f"{core_count()} cores of {name[1] if name else platform.processor()} ({', '.join(features)})"
+    processor = name[1] if name else platform.processor()
+    return f"{core_count()} cores of {processor} ({', '.join(features)})"
 
 
 def record(name, header, rows, peers=()):

@@ -54,7 +54,7 @@ def class_scores(
 
 
 def average_precision(scores: np.ndarray, targets: np.ndarray) -> float:
-    """Pascal VOC's, since 2010: the area under the envelope of precision. Targets of -1 are ignored."""
+    """The area under the envelope of precision, as in VOC 2010. Targets of -1 are ignored."""
     is_hit = targets[targets >= 0][ranking(scores[targets >= 0])] > 0
     precision = np.cumsum(is_hit) / np.arange(1, len(is_hit) + 1)
     return float(np.maximum.accumulate(precision[::-1])[::-1][is_hit].mean())

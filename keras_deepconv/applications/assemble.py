@@ -76,12 +76,15 @@ def with_checkpoint(
 ) -> keras.Model:
     adapts = checkpoint is not None and _needs_adapter(checkpoint, inputs.shape[-1])
     normalization = checkpoint.normalization if checkpoint and adapts else None
-    model = connect(inputs, architecture, top, normalization, pooling, initializer, name)
-    if checkpoint is not None:
-        is_source = any(inputs is source for source in model.inputs)
-        theirs = [] if is_source else keras.Model(model.inputs, inputs).layers
-        ours = [layer for layer in model.layers if layer not in theirs]
-        assign(checkpoint, architecture, ours, new_head)
+    # The scope holds back initialisation, so that loaded layers never draw and store random
+    # weights, which for VGG would take seconds and half a gigabyte.
+    with contextlib.nullcontext() if checkpoint is None else keras.StatelessScope():
+        model = connect(inputs, architecture, top, normalization, pooling, initializer, name)
+        if checkpoint is not None:
+            is_source = any(inputs is source for source in model.inputs)
+            theirs = [] if is_source else keras.Model(model.inputs, inputs).layers
+            ours = [layer for layer in model.layers if layer not in theirs]
+            assign(checkpoint, architecture, ours, new_head)
     return model
 
 

@@ -74,7 +74,7 @@ def assign(
 
     for name, layer in targets.items():
         for variable, array in zip(layer.weights, stored[name], strict=True):
-            variable.assign(_as_tensor(array))
+            _store(variable, array)
     if any(_AUXILIARY.fullmatch(name) for name in wanted):
         if not has_auxiliary:
             warn(f"{checkpoint.origin} has no auxiliary heads: aux1 and aux2 are untrained.")
@@ -84,7 +84,7 @@ def assign(
 
 def _mismatch(layer: keras.Layer, arrays: Sequence[np.ndarray]) -> str | None:
     needed = [tuple(variable.shape) for variable in layer.weights]
-    found = [array.shape for array in arrays]
+    found = [(a.size // a.shape[-1], a.shape[-1]) if a.ndim == 3 else a.shape for a in arrays]
     if needed == found:
         return None
     problem = f"layer {layer.name!r} needs shapes {needed} and the file has {found}"
@@ -95,8 +95,14 @@ def _mismatch(layer: keras.Layer, arrays: Sequence[np.ndarray]) -> str | None:
     return problem
 
 
-def _as_tensor(array: np.ndarray) -> object:
-    if array.ndim == 2 and array.T.flags.c_contiguous:
-        # The backend transposes VGG's 400 MB kernel several times faster than NumPy copies it.
-        return keras.ops.transpose(keras.ops.convert_to_tensor(array.T))
-    return np.ascontiguousarray(array)
+def _store(variable: keras.Variable, array: np.ndarray) -> None:
+    def tensor(*_: object, **__: object) -> object:
+        # The backend transposes several times faster than NumPy does.
+        is_transposed = array.ndim > 1 and array.T.flags.c_contiguous
+        whole = keras.ops.transpose(array.T) if is_transposed else np.ascontiguousarray(array)
+        return keras.ops.cast(keras.ops.reshape(whole, variable.shape), variable.dtype)
+
+    if variable._value is None:  # Made in a StatelessScope, and so not yet filled.
+        variable._initializer = tensor
+    else:
+        variable.assign(tensor())

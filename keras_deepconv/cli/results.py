@@ -107,9 +107,7 @@ def export(result: Any) -> Result:
 
 
 def feature_files(result: Any) -> Result:
-    notes = [
-        f"{result.images} photos, {result.skipped} skipped; rows are in the order of {result.file_list}"
-    ]
+    notes = [f"{result.images} photos, {result.skipped} skipped; rows follow {result.file_list}"]
     rows = [(path, " x ".join(map(str, shape))) for path, shape in result.arrays.items()]
     return Result(result, ("file", "shape"), rows, notes)
 

@@ -48,7 +48,7 @@ def read_voc(root: Path) -> VocSource:
 
 
 def _read_lists(folder: Path) -> dict[str, str]:
-    splits = {}
+    splits: dict[str, str] = {}
     for name, split in _LISTS.items():
         if (path := folder / f"{name}.txt").is_file():
             lines = path.read_text("utf-8-sig", "surrogateescape").splitlines()

@@ -79,7 +79,7 @@ def _accuracy(measured: dict[str, Any] | None) -> str:
         low, high = measured["top1_interval"]
         figure = f"Top-1 {measured['top1']:.1%} (95% interval {low:.1%} to {high:.1%})"
     return (
-        f"{figure} on {measured['images']} photos that neither trained the model nor chose it, with the "
+        f"{figure} on {measured['images']} held-out photos, with the "
         f"{measured['protocol']} protocol."
     )
 

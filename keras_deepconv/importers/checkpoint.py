@@ -25,7 +25,11 @@ class Checkpoint:
 
 
 def kernel_to_keras(layer: str, kernel: np.ndarray) -> np.ndarray:
-    """Reorders a kernel that is stored outputs first, and whose inputs flatten channels first."""
+    """Reorders a kernel that is stored outputs first, and whose inputs flatten channels first.
+
+    The result is a view, since VGG's first dense kernel takes 400 MB. For that reason such a
+    kernel keeps three axes: positions, channels, units.
+    """
     if layer not in _DENSE_LAYERS:
         return kernel.transpose(2, 3, 1, 0) if kernel.ndim == 4 else kernel
     units = len(kernel)
@@ -33,5 +37,4 @@ def kernel_to_keras(layer: str, kernel: np.ndarray) -> np.ndarray:
     inputs = math.prod(kernel.shape[1:])
     if channels is None or inputs % channels:
         return kernel.reshape(units, inputs).T
-    by_position = kernel.reshape(units, channels, -1).transpose(0, 2, 1)
-    return by_position.reshape(units, inputs).T
+    return kernel.reshape(units, channels, -1).T

@@ -4,7 +4,7 @@ The dense layers stay in TensorFlow, which already holds their weights, and take
 batch at once.
 """
 
-import functools
+import math
 import threading
 from typing import Any
 
@@ -16,13 +16,9 @@ from keras_deepconv.parallel import core_count
 from keras_deepconv.passes.graph import INPUT, Graph
 from keras_deepconv.passes.optimizing import fold_all
 from keras_deepconv.passes.precision import in_bfloat16
-from keras_deepconv.passes.winograd import use_winograd
+from keras_deepconv.passes.winograd import openvino_tile, use_winograd
 
-
-def openvino_tile(side: int, channels: int, filters: int, size: int) -> int | None:
-    if size != 3 or channels < 64 or side < 14:
-        return None
-    return 6 if side > 56 else 4
+_LARGE_TRUNK = 2**24  # Weights. Past this, two images at once evict each other's from the cache.
 
 
 def _trunk_end(graph: Graph) -> int:
@@ -51,44 +47,37 @@ def in_openvino(graph: Graph, precision: str) -> "OpenVinoFunction | None":
 
 
 class OpenVinoFunction:
-    """One image gets all cores. Several get a core each, which keeps each image in its cache."""
+    """Runs each image on its own, so that it stays in the cache, and several side by side."""
 
     def __init__(self, trunk: Graph, head: Graph, precision: str) -> None:
         self._model, self._precision = openvino_model(trunk, 1), precision
-        self._head = traced(head, "float32")
+        self._head, self._shape = traced(head, "float32"), head.input_shape
+        is_large = sum(math.prod(variable.shape) for variable in trunk.variables) > _LARGE_TRUNK
+        self._streams = max(core_count() // (1 + is_large), 1)
+        self._queues: dict[int, Any] = {}
         self._lock = threading.Lock()
 
     def __call__(self, crops: np.ndarray) -> np.ndarray:
-        crops = np.ascontiguousarray(crops)
+        maps = np.empty((len(crops), *self._shape), np.float32)
         with self._lock:
-            if 2 * len(crops) <= core_count() or core_count() == 1:
-                maps = np.concatenate([self._alone.infer(crop[None])[0] for crop in crops])
-            else:
-                maps = self._side_by_side(crops)
+            queue = self._queue(self._streams if 2 * len(crops) > self._streams else 1)
+            for crop, row in zip(crops, maps, strict=True):
+                queue.start_async(np.ascontiguousarray(crop[None]), row)
+            queue.wait_all()
         return self._head(maps)
 
-    def _side_by_side(self, crops: np.ndarray) -> np.ndarray:
-        maps = np.empty((len(crops), *list(self._model.output(0).shape)[1:]), np.float32)
-        for index, crop in enumerate(crops):
-            self._queue.start_async(crop[None], maps[index : index + 1])
-        self._queue.wait_all()
-        return maps
-
-    @functools.cached_property
-    def _alone(self) -> Any:
-        return self._compile(streams=1).create_infer_request()
-
-    @functools.cached_property
-    def _queue(self) -> Any:
-        # A second request for each core hides the moment that Python takes to hand one over.
-        queue = import_openvino().AsyncInferQueue(self._compile(core_count()), 2 * core_count())
-        queue.set_callback(lambda request, row: np.copyto(row, request.get_output_tensor().data))
-        return queue
-
-    def _compile(self, streams: int) -> Any:
-        settings = {
-            "INFERENCE_PRECISION_HINT": self._precision,
-            "NUM_STREAMS": streams,
-            "ENABLE_CPU_PINNING": False,  # Photos are being decoded on the same cores.
-        }
-        return import_openvino().Core().compile_model(self._model, "CPU", settings)
+    def _queue(self, streams: int) -> Any:
+        if streams not in self._queues:
+            openvino = import_openvino()
+            settings = {
+                "INFERENCE_PRECISION_HINT": self._precision,
+                "NUM_STREAMS": streams,
+                "ENABLE_CPU_PINNING": False,  # Photos are being decoded on the same cores.
+            }
+            compiled = openvino.Core().compile_model(self._model, "CPU", settings)
+            # A spare request for each stream hides the moment that Python takes to hand one over.
+            queue = self._queues[streams] = openvino.AsyncInferQueue(compiled, 2 * streams)
+            queue.set_callback(
+                lambda request, row: np.copyto(row, request.get_output_tensor().data[0])
+            )
+        return self._queues[streams]

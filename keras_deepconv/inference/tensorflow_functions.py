@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -28,8 +29,16 @@ def _run(graph: Graph, x: tf.Tensor) -> tf.Tensor:
 
 def traced(graph: Graph, dtype: str = "uint8") -> Function:
     """Traced once, for every batch size and every free side."""
+    # oneDNN rearranges a variable's kernel on every call, and a constant's only once.
+    kernels = [v for v in graph.variables if len(v.shape) == 4 and math.prod(v.shape) < 2**20]
+    values = [(variable, variable.numpy()) for variable in kernels]
+
+    def run(x: tf.Tensor) -> tf.Tensor:
+        with keras.StatelessScope([(variable, tf.constant(value)) for variable, value in values]):
+            return _run(graph, x)
+
     spec = tf.TensorSpec((None, *graph.input_shape), dtype)
-    function = tf.function(lambda x: _run(graph, x), autograph=False).get_concrete_function(spec)
+    function = tf.function(run, autograph=False).get_concrete_function(spec)
     return lambda x: function(tf.constant(x)).numpy()
 
 

@@ -21,7 +21,8 @@ def _ops() -> Any:
 
 def _tiling(x: Any, plan: winograd.Transforms) -> winograd.Tiling:
     sizes = ops.shape(x)[:3]
-    return winograd.Tiling(np if all(isinstance(n, int) for n in sizes) else ops, *sizes, plan)
+    ints = np if all(isinstance(n, int) for n in sizes) else ops
+    return winograd.Tiling(ints, sizes[0], sizes[1], sizes[2], plan)
 
 
 @keras.saving.register_keras_serializable(package="keras_deepconv")

@@ -65,7 +65,7 @@ class Graph:
     def run(
         self, x: Any, wanted: Sequence[int] | None = None, given: Mapping[int, Any] | None = None
     ) -> Any:
-        """The output for `x`, or the list of the `wanted` tensors. Those `given` are not computed."""
+        """The output for `x`, or the `wanted` tensors. Those `given` are not computed."""
         tensors = {INPUT: x, **(given or {})}
         for step in self.needed_for(wanted or [self.output], known=tensors):
             tensors[step.output] = step.apply([tensors[i] for i in step.inputs])

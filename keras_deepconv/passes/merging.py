@@ -15,9 +15,9 @@ def merge_pointwise(graph: Graph) -> Graph:
     groups = defaultdict(list)
     for step in graph.steps:
         conv = step.layer
-        if is_ordinary_conv(conv) and conv.kernel_size == conv.strides == (1, 1):
-            if conv.activation.__name__ in ("relu", "linear"):  # Each channel on its own.
-                groups[step.inputs, conv.activation].append(step)
+        is_pointwise = is_ordinary_conv(conv) and conv.kernel_size == conv.strides == (1, 1)
+        if is_pointwise and conv.activation.__name__ in ("relu", "linear"):  # Channel by channel.
+            groups[step.inputs, conv.activation].append(step)
 
     replaced: dict[int, list[Step]] = {}
     for first, *others in (group for group in groups.values() if len(group) > 1):

@@ -16,13 +16,25 @@ from keras_deepconv.passes.graph import Graph, model_pass
 TileChoice = Callable[[int, int, int, int], int | None]
 
 
+# With fewer channel pairs, moving tiles about costs more than the products that it saves.
+_FEWEST_PAIRS = 64 * 192
+
+
 def tensorflow_tile(side: int, channels: int, filters: int, size: int) -> int | None:
-    """With fewer channels the transforms cost more than they save; on small maps, the kernel does."""
-    return 4 if size == 3 and channels >= 128 and filters >= 256 and side >= 24 else None
+    """On small maps the larger kernel gains little, and would swell a SavedModel."""
+    if size != 3 or channels * filters < _FEWEST_PAIRS or side < 24:
+        return None
+    return 6 if side > 56 else 4
+
+
+def openvino_tile(side: int, channels: int, filters: int, size: int) -> int | None:
+    if not 14 <= side <= 112 or channels < (64 if size == 3 else 32):
+        return None
+    return 6 if side >= 56 and size == 3 else 4
 
 
 def training_tile(side: int, channels: int, filters: int, size: int) -> int | None:
-    return 4 if size == 3 and min(channels, filters) >= 96 and side >= 7 else None
+    return 4 if size == 3 and channels * filters >= _FEWEST_PAIRS and side >= 14 else None
 
 
 def _tile_for(layer: Any, shape: tuple, choose: TileChoice) -> int | None:

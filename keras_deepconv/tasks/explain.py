@@ -89,6 +89,6 @@ def explain(
 
 
 def _overlay_path(folder: Path, name: str, found: Prediction) -> Path:
-    """Photos in different folders may share a name, and must not overwrite each other or a photo."""
+    """Photos in different folders may share a name, and no overlay may overwrite a photo."""
     tag = hashlib.sha256(f"{name!a} {found.index}".encode()).hexdigest()[:6]
     return folder / f"{Path(name).stem[:100]}.{tag}.png"

@@ -16,6 +16,7 @@ from keras_deepconv.data.source import TEST, TRAIN, VALIDATION
 from keras_deepconv.errors import DataError, UsageError, warn
 from keras_deepconv.inference.keras_runtime import KerasRuntime
 from keras_deepconv.inference.scorer import Scorer
+from keras_deepconv.passes.winograd import winograd_for_training
 from keras_deepconv.protocols import CENTER, DEFAULT_SCALE
 from keras_deepconv.tasks.evaluate import score
 from keras_deepconv.tasks.evaluation_report import write_report
@@ -74,15 +75,16 @@ def fit(
     with strategy.scope(), building(options.init_seed, POLICIES[options.precision]):
         model = build()
         on_gpu = strategies.has_accelerator(strategy) and not strategies.is_tpu(strategy)
+        xla = on_gpu if options.xla is None else options.xla
         learner = Learner(
-            model,
+            model if xla or strategies.has_accelerator(strategy) else winograd_for_training(model),
             objective,
             recipe,
             strategy,
             feeds[0].steps_per_epoch,
             options.accumulation_steps,
             scale_loss=options.precision == "float16",
-            xla=on_gpu if options.xla is None else options.xla,
+            xla=xla,
         )
 
     def on_epoch(history: History) -> None:

@@ -67,9 +67,8 @@ def train_svm(
         raise DataError(f"{source.location} leaves no validation photos to choose and calibrate C.")
     run.begin(strategies.open_strategy("one_device"))
 
-    svm = fit_svm(
-        *(_describe(extractor, run, s) for s in (TRAIN, VALIDATION)), source.is_multi_label
-    )
+    training, validation = (_describe(extractor, run, split) for split in (TRAIN, VALIDATION))
+    svm = fit_svm(training, validation, source.is_multi_label)
     head = keras.layers.Dense(len(run.class_names), name="svm")
     head.build((None, width))
     head.set_weights([svm.kernel, svm.bias])
