@@ -1,12 +1,12 @@
 """The other libraries at their best settings, each from `uint8` RGB crops to class scores."""
 
 import numpy as np
-import onnxruntime
 import tensorflow as tf
 import torch
 import torchvision
 from torch.nn import functional
 
+from keras_deepconv.inference.exported import require_extra
 from keras_deepconv.inference.openvino_graphs import import_openvino
 from keras_deepconv.parallel import core_count
 
@@ -24,7 +24,7 @@ def papers_googlenet():
     """torchvision's class, changed into the network that we run: 5x5 branches and LRN."""
     model = torchvision_model("googlenet")
     for module in model.modules():
-        if isinstance(module, torchvision.models.googlenet.__globals__["Inception"]):
+        if hasattr(module, "branch3"):
             narrow = module.branch3[1].conv
             module.branch3[1].conv = torch.nn.Conv2d(
                 narrow.in_channels, narrow.out_channels, 5, padding=2
@@ -95,6 +95,7 @@ def write_onnx(model, path):
 
 
 def in_onnxruntime(path):
+    onnxruntime = require_extra("onnxruntime", "This benchmark")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = core_count()
     session = onnxruntime.InferenceSession(path, options)

@@ -3,6 +3,7 @@ import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 os.environ["KERAS_BACKEND"] = "tensorflow"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import hypothesis
 import numpy as np

@@ -205,7 +205,7 @@ def test_fine_tuning_keeps_the_head_if_training_only_harms_it(random_googlenet, 
     }
     result = finetune("googlenet", photos, tmp_path / "a", random_googlenet, **settings)
     finetune("googlenet", photos, tmp_path / "b", random_googlenet, mode="head", image_size=32)
-    assert (result.best_epoch, len(result.history)) == (0, 3)
+    assert (result.best_epoch, len(result.history)) == (0, 1 + 9 // 2 + 2)
     np.testing.assert_allclose(
         saved_weights(tmp_path / "a"), saved_weights(tmp_path / "b"), rtol=1e-4
     )

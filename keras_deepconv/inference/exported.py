@@ -3,6 +3,7 @@
 import importlib
 import json
 import mmap
+import os
 import threading
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,8 @@ def missing_extra(package: str, purpose: str) -> UsageError:
 
 
 def require_extra(module: str, purpose: str) -> Any:
+    # ONNX Runtime reports to Microsoft unless this is set before it loads.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         return importlib.import_module(module)
     except ImportError as error:

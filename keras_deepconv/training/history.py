@@ -36,9 +36,13 @@ class History:
             self.best_epoch, self.best_key = epoch, key
         if recipe.schedule == "plateau" and self.stale >= recipe.patience:
             self.plateaus, self.stale = self.plateaus + 1, 0
+        # A cosine schedule makes its gains late, so its first half is never held against it.
+        waiting_since = max(
+            self.best_epoch or 0, recipe.epochs // 2 * (recipe.schedule == "cosine")
+        )
         if self.plateaus > _MOST_DECAYS:
             self.stopped_because = f"validation stalled after {_MOST_DECAYS} cuts of the rate"
-        elif recipe.stop_after and epoch - (self.best_epoch or 0) >= recipe.stop_after:
+        elif recipe.stop_after and epoch - waiting_since >= recipe.stop_after:
             self.stopped_because = f"no new best in {recipe.stop_after} epochs"
         elif epoch >= recipe.epochs:
             self.stopped_because = "all epochs done"

@@ -40,7 +40,8 @@ class Recipe:
         average_decay: Of the Polyak average that is validated and saved; 0 keeps no average.
         balance_classes: Weigh each class equally, however many photos it has.
         monitor: What chooses the best epoch: validation "accuracy" or "loss".
-        stop_after: Epochs without a new best that end the run; 0 for never.
+        stop_after: Epochs without a new best that end the run; 0 for never. With a cosine
+            schedule they count from its middle.
         initializer: "paper" (normal, 0.01), "glorot", "he" or "orthogonal".
     """
 
@@ -176,7 +177,7 @@ RECIPES = {
             warmup_epochs=1,
             balance_classes=True,
             monitor="loss",
-            stop_after=5,
+            stop_after=4,
         ),
     )
 }

@@ -1,0 +1,1 @@
+"""Training on a Cloud TPU VM: `python -m tpu.train --help`."""
