@@ -42,7 +42,7 @@ def test_mixed_float16_gives_float32s_loss_and_gradient(kind):
             with tf.GradientTape() as tape:
                 tape.watch(x)
                 value = loss(target, x)
-            assert not tape.watched_variables()  # VGG stays frozen.
+            assert not any(variable.trainable for variable in loss._graph.variables)
             assert float(loss(image[:, :32], x[:, :32])) == 0
             return float(value), tape.gradient(value, x).numpy().astype(float)
 

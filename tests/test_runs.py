@@ -181,7 +181,7 @@ def test_a_deeper_vgg_starts_from_the_layers_of_a_that_the_paper_names(photos, t
     [("head", []), ("upper", ["inception_5b_1x1"]), ("all", ["conv2_3x3", "inception_5b_1x1"])],
 )
 def test_each_mode_trains_its_own_layers(mode, moved, random_googlenet, photos, tmp_path):
-    settings = {"image_size": 32, "epochs": 2, "batch_size": 8, "validation_fraction": 0}
+    settings = {"image_size": 32, "epochs": 2, "learning_rate": 1e-4, "validation_fraction": 0}
     result = finetune("googlenet", photos, tmp_path, random_googlenet, mode=mode, **settings)
     before = applications.GoogLeNet(weights=random_googlenet)
     after = keras.saving.load_model(tmp_path / "model.keras")

@@ -98,7 +98,7 @@ class TrainableWinograd(keras.layers.Layer):
 
             return y, gradients
 
-        y = with_gradients(x, ops.convert_to_tensor(conv.kernel))
+        y = with_gradients(x, tf.convert_to_tensor(conv.kernel))
         return conv.activation(tf.nn.bias_add(y, conv.bias) if conv.use_bias else y)
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:

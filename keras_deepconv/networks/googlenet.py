@@ -61,10 +61,12 @@ def googlenet(x: Any, architecture: Architecture, top: Top | None, initializer: 
     main = classifier(dropout(x, rate, "dropout"), top, style)
     if not top.auxiliary:
         return main
-    return {"main": main} | {
+    heads = {"main": main} | {
         head: _auxiliary_head(stages[stage], head, is_paper, top, style)
         for head, stage in AUXILIARY_STAGES.items()
     }
+    # Older Keras matches metrics to the names of the last layers, and not to the dict's keys.
+    return {head: layers.Identity(name=head, dtype=y.dtype)(y) for head, y in heads.items()}
 
 
 def _stem(x: Any, style: ConvStyle) -> Any:
