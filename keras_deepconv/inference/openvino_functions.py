@@ -1,9 +1,10 @@
 """A graph as a function whose convolutions run in OpenVINO.
 
-The dense layers stay in TensorFlow, which already holds their weights, and takes them for a whole
+Large dense layers stay in TensorFlow, which already holds their weights, and takes them for a whole
 batch at once.
 """
 
+import functools
 import math
 import threading
 from typing import Any
@@ -26,7 +27,7 @@ def _trunk_end(graph: Graph) -> int:
     end, last_read = INPUT, {i: n for n, step in enumerate(graph.steps) for i in step.inputs}
     shapes, needed_until = graph.shapes(), last_read[INPUT]
     for position, step in enumerate(graph.steps):
-        if not can_write(step) or len(shapes[step.inputs[0]]) != 3:
+        if not can_write(step, shapes[step.inputs[0]]):
             break
         if needed_until <= position:
             end = step.output
@@ -51,33 +52,41 @@ class OpenVinoFunction:
 
     def __init__(self, trunk: Graph, head: Graph, precision: str) -> None:
         self._model, self._precision = openvino_model(trunk, 1), precision
-        self._head, self._shape = traced(head, "float32"), head.input_shape
+        self._head = traced(head, "float32") if head.steps else None
+        self._shape = head.input_shape
         is_large = sum(math.prod(variable.shape) for variable in trunk.variables) > _LARGE_TRUNK
         self._streams = max(core_count() // (1 + is_large), 1)
-        self._queues: dict[int, Any] = {}
         self._lock = threading.Lock()
 
     def __call__(self, crops: np.ndarray) -> np.ndarray:
-        maps = np.empty((len(crops), *self._shape), np.float32)
+        outputs = np.empty((len(crops), *self._shape), np.float32)
         with self._lock:
-            queue = self._queue(self._streams if 2 * len(crops) > self._streams else 1)
-            for crop, row in zip(crops, maps, strict=True):
-                queue.start_async(np.ascontiguousarray(crop[None]), row)
-            queue.wait_all()
-        return self._head(maps)
+            if 2 * len(crops) > self._streams > 1:
+                for crop, row in zip(crops, outputs, strict=True):
+                    self._side_by_side.start_async(np.ascontiguousarray(crop[None]), row)
+                self._side_by_side.wait_all()
+            else:
+                for crop, row in zip(crops, outputs, strict=True):
+                    self._alone.get_input_tensor().data[0] = crop
+                    self._alone.infer(share_outputs=True)
+                    _copy_output(self._alone, row)
+        return outputs if self._head is None else self._head(outputs)
 
-    def _queue(self, streams: int) -> Any:
-        if streams not in self._queues:
-            openvino = import_openvino()
-            settings = {
-                "INFERENCE_PRECISION_HINT": self._precision,
-                "NUM_STREAMS": streams,
-                "ENABLE_CPU_PINNING": False,  # Photos are being decoded on the same cores.
-            }
-            compiled = openvino.Core().compile_model(self._model, "CPU", settings)
-            # A spare request for each stream hides the moment that Python takes to hand one over.
-            queue = self._queues[streams] = openvino.AsyncInferQueue(compiled, 2 * streams)
-            queue.set_callback(
-                lambda request, row: np.copyto(row, request.get_output_tensor().data[0])
-            )
-        return self._queues[streams]
+    @functools.cached_property
+    def _alone(self) -> Any:
+        return self._compile(streams=1).create_infer_request()
+
+    @functools.cached_property
+    def _side_by_side(self) -> Any:
+        # A spare request for each stream hides the moment that Python takes to hand one over.
+        queue = import_openvino().AsyncInferQueue(self._compile(self._streams), 2 * self._streams)
+        queue.set_callback(_copy_output)
+        return queue
+
+    def _compile(self, streams: int) -> Any:
+        settings = {"INFERENCE_PRECISION_HINT": self._precision, "NUM_STREAMS": streams}
+        return import_openvino().Core().compile_model(self._model, "CPU", settings)
+
+
+def _copy_output(request: Any, row: np.ndarray) -> None:
+    row[...] = request.get_output_tensor().data[0]

@@ -35,13 +35,18 @@ def import_openvino() -> Any:
             del sys.modules["openvino_telemetry"]
 
 
-def can_write(step: Step) -> bool:
+def can_write(step: Step, input_shape: tuple) -> bool:
     layer = step.layer
+    if len(input_shape) != (1 if type(layer) in _ON_VECTORS else 3):
+        return False
+    # A large kernel is better read once for a whole batch than once for each image.
+    if type(layer) is layers.Dense and input_shape[0] * layer.units > 2**21:
+        return False
     if type(layer) not in _WRITERS or step.node is not None:
         return False
     activation = getattr(getattr(layer, "activation", None), "__name__", "linear")
     return (
-        activation in ("relu", "linear")
+        activation in ("relu", "linear", *["softmax"] * (type(layer) in _ON_VECTORS))
         and (type(layer) is not layers.Conv2D or is_ordinary_conv(layer))
         and getattr(layer, "axis", -1) in (-1, 3)
         and not getattr(layer, "keepdims", False)
@@ -135,6 +140,13 @@ class _Writer:
     def global_average(self, _: Any, x: Any) -> Any:
         return self.op.reduce_mean(x, _ints([2, 3]))
 
+    def dense(self, layer: Any, x: Any) -> Any:
+        kernel, bias = arrays_of(layer)
+        return self._activate(layer, self.op.add(self.matmul(x, kernel), bias))
+
+    def softmax(self, _: Any, x: Any) -> Any:
+        return self.op.softmax(x, 1)
+
     def _convolution(self, x: Any, kernel: np.ndarray, strides: Any, padding: str) -> Any:
         filters = np.ascontiguousarray(kernel.transpose(3, 2, 0, 1), np.float32)
         automatic = "SAME_UPPER" if padding == "same" else "VALID"
@@ -145,10 +157,18 @@ class _Writer:
         return pooled.output(0)
 
     def _activate(self, layer: Any, x: Any) -> Any:
+        if layer.activation.__name__ == "softmax":
+            return self.softmax(layer, x)
         return self.op.relu(x) if layer.activation.__name__ == "relu" else x
 
 
+_ON_VECTORS: dict[type, Any] = {
+    layers.Dense: _Writer.dense,
+    layers.Activation: _Writer._activate,
+    layers.Softmax: _Writer.softmax,
+}
 _WRITERS: dict[type, Any] = {
+    **_ON_VECTORS,
     layers.Conv2D: _Writer.conv,
     WinogradConv2D: _Writer.winograd_conv,
     layers.ZeroPadding2D: _Writer.zero_padding,

@@ -20,7 +20,8 @@ def optimize(graph: Graph, device: str = "cpu", precision: str = "float32") -> G
     convolutions. `precision` is "float32" or "bfloat16"."""
     require_choice("device", device, ("cpu", "gpu"))
     require_choice("precision", precision, ("float32", "bfloat16"))
-    graph = merge_pointwise(fold_all(graph))
+    # Merging saves kernel launches. On a processor, slicing the result costs more than that.
+    graph = fold_all(graph) if device == "cpu" else merge_pointwise(fold_all(graph))
     if precision == "bfloat16":
         return in_bfloat16(graph)
     return use_winograd(graph) if device == "cpu" else graph

@@ -21,8 +21,8 @@ _FEWEST_PAIRS = 64 * 192
 
 
 def tensorflow_tile(side: int, channels: int, filters: int, size: int) -> int | None:
-    """On small maps the larger kernel gains little, and would swell a SavedModel."""
-    if size != 3 or channels * filters < _FEWEST_PAIRS or side < 24:
+    # Small maps have few tiles to share the cost of reading the larger kernel.
+    if size != 3 or side < 14 or channels * filters < (_FEWEST_PAIRS if side >= 24 else 512 * 512):
         return None
     return 6 if side > 56 else 4
 
