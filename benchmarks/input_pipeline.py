@@ -57,20 +57,20 @@ def torchvision_rate(folder):
 
 
 def our_rates(source):
-    """With the cache off for one epoch, and with it on for five."""
+    """With the cache off; with it on, over five epochs; and in the four after it has filled."""
     indices = {name: index for index, name in enumerate(source.class_names)}
     photos = LabelledPhotos(source, scan(source).readable, indices)
 
-    def rate(epochs, **options):
+    def seconds(epochs, **options):
         feed = TrainingFeed(photos, Augmentation("area"), 224, BATCH, **options)
-        steps = epochs * feed.steps_per_epoch
-        return (
-            steps
-            * BATCH
-            / timing.seconds(lambda: sum(1 for _ in itertools.islice(feed.batches(), steps)))
-        )
+        batches = feed.batches()
+        return [
+            timing.seconds(lambda: sum(1 for _ in itertools.islice(batches, feed.steps_per_epoch)))
+            for _ in range(epochs)
+        ]
 
-    return rate(1, cache_bytes=0), rate(EPOCHS)
+    plain, cached = seconds(1, cache_bytes=0), seconds(EPOCHS)
+    return [len(photos.examples) / np.mean(times) for times in (plain, cached, cached[1:])]
 
 
 LARGE_FOLDER = """
@@ -117,7 +117,7 @@ def main():
         ]
         results.record(
             "input_pipeline",
-            ["Images a second", "torchvision", "Cache off", "Cache on, five epochs"],
+            ["Images a second", "torchvision", "Cache off", "Cache on, five epochs", "Cache full"],
             rows,
             ("torchvision", "pillow"),
         )

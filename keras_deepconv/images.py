@@ -211,10 +211,15 @@ def resized_window(
     left, top, width, height = window
     if size == image.size:
         return np.asarray(image.crop((left, top, left + width, top + height)))
-    box = (
+    return np.asarray(image.resize((width, height), method, source_box(image, size, window)))
+
+
+def source_box(image: Image.Image, size: Size, window: Window) -> tuple[float, float, float, float]:
+    """The left, top, right and bottom in `image` of a window of it at `size`."""
+    left, top, width, height = window
+    return (
         left * image.width / size[0],
         top * image.height / size[1],
         (left + width) * image.width / size[0],
         (top + height) * image.height / size[1],
     )
-    return np.asarray(image.resize((width, height), method, box))

@@ -60,7 +60,8 @@ class Classes:
 
 def fold(name: str) -> str:
     """The form in which two spellings of one class name are equal."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+    plain = unicodedata.normalize("NFKC", name).casefold().replace("_", " ").rstrip(".")
+    return " ".join(plain.split())
 
 
 @functools.cache

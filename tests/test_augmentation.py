@@ -14,12 +14,14 @@ from keras_deepconv import layers, strategies
 from keras_deepconv.augmentation import AUGMENTATIONS, SIZE_DRAWS, Augmentation
 from keras_deepconv.data.augmenter import Augmenter
 from keras_deepconv.data.color_statistics import color_statistics
+from keras_deepconv.data.fast_resize import FILTERS, fast_window
 from keras_deepconv.data.feeds import EvaluationFeed, LabelledPhotos, TrainingFeed
 from keras_deepconv.data.opening import open_source
 from keras_deepconv.data.scan import scan
 from keras_deepconv.data.source import Shard
 from keras_deepconv.data.windows import canvas_side, window_along
 from keras_deepconv.errors import DeepconvWarning
+from keras_deepconv.images import resized_window, with_short_side
 from keras_deepconv.layers.resampling import resampling_matrix
 from tests.support.samples import blobs, encoded, noise, ramp, with_orientation
 
@@ -108,13 +110,30 @@ def test_googlenet_crops_have_torchvisions_distribution(where, size, tmp_path):
         )
 
 
+@given(
+    st.integers(1, 300),
+    st.integers(1, 300),
+    st.integers(16, 90),
+    st.sampled_from([0, 0.3, 1]),
+    st.sampled_from(["bilinear", "bicubic"]),
+)
+def test_fast_windows_are_pillows(width, height, short, place, interpolation):
+    image = Image.fromarray(blobs(height, width) // 2 + 64)
+    size = with_short_side(image.size, short)
+    window = (*(int(place * (length - 16)) for length in size), 16, 16)
+    expected = resized_window(image, size, window, FILTERS[interpolation]).astype(int)
+    np.testing.assert_allclose(fast_window(image, size, window, interpolation), expected, atol=1)
+
+
 def test_all_four_interpolations_are_drawn(tmp_path):
     photos = copies_of(encoded(noise(150, 150)), tmp_path)
     fixed = Augmentation("area", area=(1, 1), aspect=(1, 1), random_interpolation=True, flip=False)
     found = augmented(photos, fixed, 56, 4, cache_bytes=0)
     for method in (Image.BILINEAR, Image.BOX, Image.NEAREST, Image.BICUBIC):
         expected = np.asarray(Image.fromarray(noise(150, 150)).resize((56, 56), method))
-        assert (found == expected).all(axis=(1, 2, 3)).mean() == pytest.approx(0.25, abs=0.08)
+        assert (abs(found - expected) <= 1).all(axis=(1, 2, 3)).mean() == pytest.approx(
+            0.25, abs=0.08
+        )
 
 
 @pytest.mark.parametrize(

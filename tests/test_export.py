@@ -200,6 +200,13 @@ def test_ensembles_and_protocols_export(protocol, model, tmp_path):
     assert answer["error"][3]
 
 
+def test_bfloat16_exports_and_answers_in_float32(model, tmp_path):
+    with session(Path(export_model(model, tmp_path, precision="bfloat16").path)) as call:
+        found = in_class_order(call("serving_default", PHOTOS))
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, Classifier(model).probabilities(PHOTOS), atol=0.03)
+
+
 def test_a_layer_that_calls_python_is_refused_by_name(tmp_path):
     def calls_python(x):
         return tf.ensure_shape(tf.numpy_function(np.abs, [x], tf.float32), x.shape)

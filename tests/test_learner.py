@@ -72,7 +72,7 @@ def test_mixed_precision_stays_near_float32(policy, mirrored, on_one_device):
 
 def test_an_overflowing_step_is_skipped_and_the_loss_scale_halved():
     learner = make_learner(policy="mixed_float16", scale_loss=True)
-    before, scale = learner.model.get_weights(), learner.state[-1]
+    before, scale = learner.model.get_weights(), learner.state["loss_scale"]
     scale.assign(2.0**24)
     after_steps(learner, 1)
     np.testing.assert_array_equal(learner.model.get_weights()[0], before[0])
@@ -87,7 +87,7 @@ def test_replicas_stay_identical_and_finite_over_300_steps(mirrored):
     assert np.isfinite(after_steps(learner, 300)).all()
     assert learner.totals.numpy()[-1] == 2400
     assert np.abs(learner.model.layers[3].moving_mean.numpy()).min() > 0
-    for variable in learner.state:
+    for variable in tf.nest.flatten(learner.state):
         np.testing.assert_array_equal(*variable.values)
 
 

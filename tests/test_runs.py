@@ -136,6 +136,20 @@ def test_init_seed_decides_the_start_and_seed_the_rest(miniature, photos, tmp_pa
     assert not np.allclose(weights("d"), weights("e", seed=1))
 
 
+@pytest.mark.filterwarnings("ignore:Skipped")
+def test_a_class_with_no_readable_photo_is_left_out(miniature, color_photos, tmp_path):
+    (color_photos / "a:broken").mkdir()
+    (color_photos / "a:broken/0.jpg").touch()
+    with pytest.warns(DeepconvWarning, match="'a:broken' has no readable photo"):
+        result = train("vgg-a", color_photos, tmp_path / "run", **SMALL)
+    assert (result.classes, result.test["top1"]) == (["blue", "green", "red"], 1)
+
+    copy = shutil.copy(tmp_path / "run/model.keras", tmp_path / "copy.keras")
+    assert Classifier("vgg11", copy).class_names == ("blue", "green", "red")
+    with pytest.raises(UsageError, match="a whole vgg11-bn, not weights for googlenet"):
+        Classifier("googlenet", tmp_path / "run")
+
+
 def test_a_run_folder_can_be_in_a_bucket(miniature, photos):
     train("vgg-a", photos, "ram://bucket/run", **SMALL)
     assert {"model.keras", "metrics.json", "checkpoints"} < {

@@ -74,6 +74,17 @@ def read_model(path: Path) -> keras.Model:
         raise WeightsError(f"Cannot load {path}: {first_line(cause or error)}.") from error
 
 
+def has_info(path: Path) -> bool:
+    """Whether `path` is a model that `with_info` made, without loading it."""
+    if path.suffix.lower() != ".keras":
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return b"keras_deepconv>ModelInfo" in archive.read("config.json")
+    except (OSError, KeyError, zipfile.BadZipFile):
+        return False
+
+
 def read_info(model: keras.Model) -> tuple[list[str] | None, dict[str, Any]]:
     """The class names and provenance that `with_info` stored, if it did."""
     last = model.layers[-1]

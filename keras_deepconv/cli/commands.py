@@ -148,6 +148,7 @@ COMMANDS = {
             *_MODEL,
             *_DATA_TO_FOLDER,
             *_DESCRIPTOR,
+            "precision",
             "validation_fraction",
             "test_fraction",
             "data_dir",

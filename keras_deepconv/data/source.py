@@ -1,6 +1,7 @@
 """The interface behind `--data`, and its form for photos in files."""
 
 import abc
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,7 +86,7 @@ class FileSource(Source):
     ) -> None:
         self.location, self.ignored = str(location.resolve()), ignored
         self.class_names = sorted({example.label for example in examples})
-        self._root, self._examples = f"{root.resolve()}/", examples
+        self._root, self._examples = str(root.resolve()), examples
 
     def __len__(self) -> int:
         return len(self._examples)
@@ -107,5 +108,4 @@ class FileSource(Source):
         return (self._with_path(examples[index]) for index in order)
 
     def _with_path(self, example: Example) -> tuple[Example, Encoded]:
-        name = example.name
-        return example, name if name[:1] == "/" or name[1:2] == ":" else self._root + name
+        return example, os.path.join(self._root, example.name)  # noqa: PTH118 (much faster)

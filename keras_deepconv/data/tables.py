@@ -64,7 +64,7 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
-            cells = [csv_cell(cell.strip().strip("\ufeff\u200b\x1a")) for cell in row]
+            cells = [csv_cell(cell.strip().strip("\ufeff\u200b\x1a\0")) for cell in row]
             while cells and not cells[-1]:
                 cells.pop()
             if cells:

@@ -6,17 +6,12 @@ import numpy as np
 from PIL import Image
 
 from keras_deepconv.augmentation import INTERPOLATIONS, SIZE_DRAWS, Augmentation
+from keras_deepconv.data.fast_resize import FILTERS, fast_window
 from keras_deepconv.data.source import Encoded, Example
-from keras_deepconv.images import Photo, resized_window
+from keras_deepconv.images import Photo
 
 HOST_DRAWS = SIZE_DRAWS + 3
 CACHE_GB = 4.0
-_FILTERS = {
-    "bilinear": Image.Resampling.BILINEAR,
-    "area": Image.Resampling.BOX,
-    "nearest": Image.Resampling.NEAREST,
-    "bicubic": Image.Resampling.BICUBIC,
-}
 _BYTES_PER_PIXEL = 4  # Pillow pads RGB.
 _BYTES_PER_IMAGE = 1024
 
@@ -52,7 +47,7 @@ class WindowCutter:
         # At one fixed scale the kept photo is final. Otherwise it is resampled a second time,
         # and a sharper filter and some spare resolution make up for that.
         is_final = augmentation.crop == "scale" and len(set(augmentation.scales)) == 1
-        self._keeping_filter = _FILTERS["bilinear" if is_final else "bicubic"]
+        self._keeping_filter = FILTERS["bilinear" if is_final else "bicubic"]
         self._headroom = 1.0 if is_final else 1.25
         self._cache: dict[str, Image.Image | None] = {}
         for example in examples:
@@ -73,7 +68,7 @@ class WindowCutter:
         choice = int(draws[-1] * len(INTERPOLATIONS)) * self._augmentation.random_interpolation
         image = self._decoded(example, encoded, max(width / example.width, height / example.height))
         window = (left, top, window_width, window_height)
-        return resized_window(image, (width, height), window, _FILTERS[INTERPOLATIONS[choice]])
+        return fast_window(image, (width, height), window, INTERPOLATIONS[choice])
 
     def _decoded(self, example: Example, encoded: Encoded, zoom: float) -> Image.Image:
         if example.name not in self._cache:
@@ -82,8 +77,11 @@ class WindowCutter:
         if image is None:
             size = self._kept_size(example)
             image = Photo(encoded, example.name).decode(size[0] / example.width)
-            # Resizing also copies, which lets go of the encoded file.
-            image = self._cache[example.name] = image.resize(size, self._keeping_filter)
+            if image.size != size:
+                image = image.resize(size, self._keeping_filter)
+            elif image.format not in (None, "JPEG"):  # These would hold on to their encoded file.
+                image = image.copy()
+            self._cache[example.name] = image
         return image
 
     def _kept_size(self, example: Example) -> tuple[int, int]:

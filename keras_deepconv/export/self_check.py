@@ -12,7 +12,7 @@ from keras_deepconv.export import saved_model
 from keras_deepconv.inference.scorer import Scorer
 
 # Pillow rounds between its two passes and TensorFlow does not, so pixels differ by one level.
-_TOLERANCE = 0.02
+_TOLERANCES = {"float32": 0.02, "bfloat16": 0.1}
 
 
 def sample_photo(short_side: int, seed: int = 0) -> np.ndarray:
@@ -36,7 +36,7 @@ def sample_requests(short_side: int) -> dict[str, tuple[str, Any]]:
 
 
 def require_same_answers(
-    folder: Path, scorer: Scorer, requests: dict[str, tuple[str, Any]]
+    folder: Path, scorer: Scorer, requests: dict[str, tuple[str, Any]], precision: str
 ) -> None:
     content = requests["serving_default"][1][0]
     ((_, expected),) = scorer.score([(None, content, "the sample photo")])
@@ -47,15 +47,19 @@ def require_same_answers(
     for name in ("serving_default", "pixels", "classify"):
         served = answers[name]["scores" if name == "classify" else "probabilities"][0]
         classes = answers["serving_default" if name == "classify" else name]["classes"][0]
-        require_close(f"The signature {name}", served, expected[classes])
-        require_close(f"The signature {name}", served, np.sort(expected)[::-1][: len(served)])
+        require_close(f"The signature {name}", served, expected[classes], precision)
+        require_close(
+            f"The signature {name}", served, np.sort(expected)[::-1][: len(served)], precision
+        )
     if not np.isfinite(answers["features"]["features"]).all() or not bad_row["error"][0]:
         raise ExportError("The export fails its own check of features and errors.")
 
 
-def require_close(what: str, found: np.ndarray, expected: np.ndarray) -> None:
+def require_close(
+    what: str, found: np.ndarray, expected: np.ndarray, precision: str = "float32"
+) -> None:
     gap = np.abs(found - expected).max()
-    if not gap <= _TOLERANCE:
+    if not gap <= _TOLERANCES[precision]:
         raise ExportError(
             f"{what} is {gap:.3g} off the Keras model's probabilities; nothing was published."
         )

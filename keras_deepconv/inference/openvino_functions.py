@@ -42,7 +42,8 @@ def in_openvino(graph: Graph, precision: str) -> "OpenVinoFunction | None":
     trunk, head = graph.up_to(end), graph.after(end)
     if end == INPUT or any(hasattr(step.layer, "kernel_size") for step in head.steps):
         return None
-    if precision == "float32":
+    abilities = import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    if precision == "float32" or "BF16" not in abilities:  # Emulating it would only be slower.
         return OpenVinoFunction(use_winograd(trunk, openvino_tile), head, "f32")
     return OpenVinoFunction(trunk, in_bfloat16(head), "bf16")
 

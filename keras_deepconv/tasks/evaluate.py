@@ -104,11 +104,15 @@ def score(
     items: Iterable[tuple[Example, Encoded]],
     total: int | None,
     seen: Set[str] = frozenset(),
+    class_names: Sequence[str] | None = None,
 ) -> tuple[Report, list[Answer]]:
-    """Scores `items` of `source`, but for those whose digest is in `seen`."""
-    indices = dict(
-        zip(source.class_names, scorer.classes.indices_of(source.class_names), strict=True)
-    )
+    """Scores `items` of `source`, but for those whose digest is in `seen`.
+
+    Args:
+        class_names: The classes among `items`, where those are fewer than the source's.
+    """
+    names = class_names or source.class_names
+    indices = dict(zip(names, scorer.classes.indices_of(names), strict=True))
     left_out = 0
 
     def read(item: tuple[Example, Encoded]) -> tuple[Example, Any, str] | None:

@@ -32,6 +32,11 @@ from keras_deepconv.tasks.model_arguments import (
 )
 
 SUFFIXES = {"litert": ".tflite", "onnx": ".onnx"}
+_PRECISIONS = {
+    "saved_model": ("float32", "bfloat16"),
+    "litert": ("float32", "int8"),
+    "onnx": ("float32",),
+}
 MIN_AGREEMENT = 0.9
 
 
@@ -77,7 +82,7 @@ def export_model(
     Args:
         output_dir: A SavedModel becomes its next numbered folder; other targets, one file in it.
         target: "saved_model" for TF Serving, "litert" or "onnx".
-        precision: "float32", or for LiteRT "int8".
+        precision: "float32"; also "bfloat16" for a SavedModel, and "int8" for LiteRT.
         data: Labelled photos on which to measure accuracy for the model card. For int8, any
             photos like those the model will see, half to calibrate it and half to check it.
         name: By default, the name of `output_dir` for a SavedModel, and the network's for a file.
@@ -86,7 +91,7 @@ def export_model(
         min_agreement: An int8 file is published only if this share of its answers are float32's.
     """
     require_choice("target", target, ("saved_model", *SUFFIXES))
-    require_choice("precision", precision, ("float32", "int8")[: 1 + (target == "litert")])
+    require_choice("precision", precision, _PRECISIONS[target])
     require_choice("device", device, ("cpu", "gpu"))
     require_count("top_k", top_k)
     chosen = find_protocol(protocol, scales)
@@ -106,11 +111,15 @@ def export_model(
     accuracy = None
     if data is not None and precision != "int8":
         accuracy = measure_accuracy(scorer, choices, data, data_dir)
-    card = model_card.describe(models, scorer.protocol, accuracy)
+    card = model_card.describe(models, scorer.protocol, accuracy) | {"precision": precision}
     if target != "saved_model" and scorer.protocol is not CENTER:
         raise UsageError(f"A {target} file takes crops, and an SVM on dense descriptors does not.")
     # Winograd's convolution is for TensorFlow on processors; the other targets choose their own.
-    rewrite = partial(optimize, device=device) if target == "saved_model" else fold_all
+    rewrite = (
+        partial(optimize, device=device, precision=precision)
+        if target == "saved_model"
+        else fold_all
+    )
     models = [dataclasses.replace(one, graph=rewrite(one.graph)) for one in models]
     log.info("Exporting, and checking the result.")
     if target == "saved_model":
@@ -124,9 +133,7 @@ def export_model(
     stem = serving_files.serving_name(name or network + "-int8" * (precision == "int8"))
     crops = [] if precision != "int8" else sample_crops(str(data), data_dir, only.side, only.scale)
     path = base / (stem + SUFFIXES[target])
-    return _export_file(
-        path, target, only, scorer, card | {"precision": precision}, crops, min_agreement
-    )
+    return _export_file(path, target, only, scorer, card, crops, min_agreement)
 
 
 def _export_saved_model(
@@ -145,7 +152,7 @@ def _export_saved_model(
 
     def fill(draft: Path) -> None:
         saved_model.write(draft, endpoints, [v for one in models for v in one.graph.variables])
-        self_check.require_same_answers(draft, scorer, requests)
+        self_check.require_same_answers(draft, scorer, requests, card["precision"])
         serving_files.write_warmup(draft, name, requests)
         model_card.write(draft / "assets.extra", name, card)
 

@@ -159,7 +159,10 @@ def finish_classifier(
     if tested:
         labelled = saved.label(final, run.folder.location)
         scorer = Scorer([KerasRuntime(labelled)], CENTER)
-        evaluation, answers = score(scorer, run.source, run.source.read(tested), len(tested))
+        items = run.source.read(tested)
+        evaluation, answers = score(
+            scorer, run.source, items, len(tested), class_names=run.class_names
+        )
         evaluation = dataclasses.replace(evaluation, split=TEST)
         with run.folder.filling() as scratch:
             write_report(scratch, evaluation, answers, scorer.classes, run.source)

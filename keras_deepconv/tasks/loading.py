@@ -43,7 +43,10 @@ def load_keras(choice: ModelChoice) -> tuple[keras.Model, dict[str, Any]]:
     model = source if isinstance(source, keras.Model) else _load_saved(str(source))
     provenance = saved.read_info(model)[1]
     if choice.request is not None and provenance.get("network") not in choice.request.candidates():
-        return _load_network(choice.request, choice.weights)
+        raise UsageError(
+            f"{choice.weights} is a whole {provenance.get('network', 'model')}, not weights for "
+            f"{choice.name}; give it as `model`."
+        )
     return model, provenance
 
 
@@ -91,7 +94,7 @@ def run_folder_of(choice: ModelChoice) -> RunFolder | None:
 def _is_saved_model(weights: Any) -> bool:
     """A run's model keeps its class names and input size, also when it is given as `weights`."""
     path = Path(weights).expanduser()
-    return (path / SETTINGS).is_file() or (path.name == MODEL and path.is_file())
+    return (path / SETTINGS).is_file() or saved.has_info(path)
 
 
 def _load_saved(location: str) -> keras.Model:

@@ -35,6 +35,7 @@ def train_svm(
     combine: str = "average",
     layers: Sequence[str] = (),
     before_activation: bool = False,
+    precision: str = "float32",
     data_dir: Location | None = None,
     validation_fraction: float = RunOptions.validation_fraction,
     test_fraction: float = RunOptions.test_fraction,
@@ -46,14 +47,24 @@ def train_svm(
         data: As in `finetune`; or a Pascal VOC folder, whose photos may have several classes.
         scales: The descriptor's short sides. None, or none given, means the centre crop.
         combine, layers, before_activation: As in `FeatureSettings`.
+        precision: Of the descriptors that it is trained on.
     """
     options = RunOptions(validation_fraction=validation_fraction, test_fraction=test_fraction)
     source = open_source(data, data_dir, multi_label=True)
     settings: dict[str, Any] = {"scales": scales or None, "combine": combine, "layers": layers}
     extractor = FeatureExtractor(
-        model, weights, before_activation=before_activation, normalize=True, **settings
+        model,
+        weights,
+        before_activation=before_activation,
+        normalize=True,
+        precision=precision,
+        **settings,
     )
-    described = {"command": "svm", "models": [[c.name, str(c.weights)] for c in extractor.choices]}
+    described = {
+        "command": "svm",
+        "precision": precision,
+        "models": [[c.name, str(c.weights)] for c in extractor.choices],
+    }
     run = Run(output_dir, source, described | dataclasses.asdict(extractor.settings), options)
     if finished := run.finished_result():
         return finished

@@ -64,15 +64,22 @@ class Learner:
         self._gradients = tf.function(self._gradients_of, jit_compile=xla, autograph=False)
 
     @property
-    def state(self) -> list[tf.Variable]:
-        """All that a checkpoint needs for a run to go on exactly."""
-        counters = [self.step, self.plateaus, self.totals, self._loss_scale]
-        return [
-            *(w.value for w in self.model.weights),
-            *self._velocities,
-            *self._averages,
-            *counters,
-        ]
+    def state(self) -> dict[str, Any]:
+        """All that a checkpoint needs for a run to go on exactly, by names that stay fixed."""
+        return {
+            "weights": {weight.path: weight.value for weight in self.model.weights},
+            "velocities": self.by_name(self._velocities),
+            "averages": self.by_name(self._averages),
+            "step": self.step,
+            "plateaus": self.plateaus,
+            "totals": self.totals,
+            "loss_scale": self._loss_scale,
+        }
+
+    def by_name(self, companions: Sequence[tf.Variable]) -> dict[str, tf.Variable]:
+        """Names each of `companions` after the one of `model_variables` that it goes with."""
+        pairs = zip(self.model_variables, companions, strict=False)
+        return {variable.path: companion for variable, companion in pairs}
 
     def rate(self) -> tf.Tensor:
         step, plateaus = _read([self.step, self.plateaus])

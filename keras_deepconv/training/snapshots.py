@@ -26,7 +26,7 @@ class Snapshots:
             self.best = [tf.Variable(v.numpy(), trainable=False) for v in learner.scored]
             self._history = tf.Variable("", trainable=False)
         self._checkpoint = tf.train.Checkpoint(
-            learner=learner.state, best=self.best, history=self._history
+            learner=learner.state, best=learner.by_name(self.best), history=self._history
         )
         self._manager = tf.train.CheckpointManager(self._checkpoint, directory, max_to_keep=1)
         self._saved_at, self._cost = time.monotonic(), 0.0
