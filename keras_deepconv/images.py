@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import struct
 from pathlib import Path
 from typing import IO, Any
 
@@ -156,7 +157,7 @@ def _orientation(image: Image.Image) -> int:
         return 1
     try:
         orientation = image.getexif().get(ExifTags.Base.Orientation)
-    except (SyntaxError, ValueError):  # Broken metadata does not make the picture unreadable.
+    except (SyntaxError, ValueError, struct.error):  # Broken metadata does not spoil the picture.
         return 1
     return int(orientation) if orientation in _UPRIGHT else 1
 

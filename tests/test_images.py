@@ -126,6 +126,13 @@ def test_a_bad_file_is_named_with_its_reason(content, reason, tmp_path):
         read_photo(tmp_path / "bad.jpg")
 
 
+@pytest.mark.parametrize("form", ["JPEG", "PNG", "WEBP"])
+@pytest.mark.parametrize("exif", [b"MM\0*\0", b"garbage!", b"II*\0\xff\xff\xff\xff"])
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
+def test_broken_metadata_leaves_the_picture_readable(form, exif):
+    assert read_photo(encoded(PICTURE, form, exif=b"Exif\0\0" + exif)).shape == (60, 80, 3)
+
+
 def test_a_phone_photo_of_200_megapixels_is_within_the_limit():
     assert Photo(jpeg_claiming(16320, 12240)).size == (16320, 12240)
 

@@ -114,6 +114,7 @@ def test_an_interrupted_run_ends_bit_for_bit_like_an_unbroken_one(devices, stops
             f"Resuming at step {9 // per_epoch * per_epoch + 2}." in done.stderr
             for done in outcomes[2:4]
         )
+    assert not any("PyFunc" in done.stderr for done in outcomes)
     assert history("broken") == history("unbroken")
     np.testing.assert_array_equal(
         saved_weights(tmp_path / "broken"), saved_weights(tmp_path / "unbroken")
@@ -207,6 +208,24 @@ def test_each_mode_trains_its_own_layers(mode, moved, random_googlenet, photos, 
     ] == moved
     assert result.test["top1"] == 1
     assert all(layer.trainable for layer in after.layers)
+
+
+def test_fine_tuning_on_two_replicas_in_bfloat16_saves_float32(random_googlenet, photos, tmp_path):
+    settings = {"image_size": 80, "epochs": 1, "learning_rate": 1e-4, "auxiliary_weight": 0.3}
+    with pytest.warns(DeepconvWarning, match="aux1 and aux2 are untrained"):
+        result = finetune(
+            "googlenet",
+            photos,
+            tmp_path,
+            random_googlenet,
+            strategy="mirrored",
+            precision="bfloat16",
+            **settings,
+        )
+    model = keras.saving.load_model(tmp_path / "model.keras")
+    assert result.test["top1"] == 1 and result.history[-1]["aux2_loss"] > 0
+    assert {layer.compute_dtype for layer in model.layers} == {"float32"}
+    assert not any(layer.name.startswith("aux") for layer in model.layers)
 
 
 def test_fine_tuning_keeps_the_head_if_training_only_harms_it(random_googlenet, photos, tmp_path):

@@ -1,5 +1,6 @@
 """Getting batches from a feed to the learner's step, under each kind of strategy."""
 
+import gc
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -59,6 +60,11 @@ class Driver:
     def advance(self, steps: int) -> None:
         for _ in range(steps):
             self._step(next(self._batches))
+
+    def close(self) -> None:
+        """Stops reading. Left to the interpreter's exit, that would end in TensorFlow's errors."""
+        vars(self).clear()
+        gc.collect()
 
     def validate(self, feed: Any) -> np.ndarray:
         """The sums of the objective's scores over `feed`, then the photo count."""

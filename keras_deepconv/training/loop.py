@@ -1,5 +1,6 @@
 """The one training loop: steps, validation, checkpoints, and what people see of them."""
 
+import contextlib
 import time
 from collections.abc import Callable
 from typing import Any
@@ -55,15 +56,16 @@ class Loop:
         if history.stopped_because:
             return
         driver = self._driver_class(learner, self._training, step)
-        if not self.is_resumed:
-            if score_start:
-                self._record({"epoch": 0}, driver)
-            self._save()
-        with stop_requests() as received:
-            while not history.stopped_because:
-                self._run_epoch(driver, received)
-                if history.stopped_because or self._snapshots.is_due(at_epoch_end=True):
-                    self._save()
+        with contextlib.closing(driver):
+            if not self.is_resumed:
+                if score_start:
+                    self._record({"epoch": 0}, driver)
+                self._save()
+            with stop_requests() as received:
+                while not history.stopped_because:
+                    self._run_epoch(driver, received)
+                    if history.stopped_because or self._snapshots.is_due(at_epoch_end=True):
+                        self._save()
         if received:
             raise obey(received)
 
