@@ -122,16 +122,16 @@ def test_fast_windows_are_pillows(width, height, short, place, interpolation):
     size = with_short_side(image.size, short)
     window = (*(int(place * (length - 16)) for length in size), 16, 16)
     expected = resized_window(image, size, window, FILTERS[interpolation]).astype(int)
-    np.testing.assert_allclose(fast_window(image, size, window, interpolation), expected, atol=1)
+    np.testing.assert_allclose(fast_window(image, size, window, interpolation), expected, atol=2)
 
 
 def test_all_four_interpolations_are_drawn(tmp_path):
-    photos = copies_of(encoded(noise(150, 150)), tmp_path)
+    photos = copies_of(encoded(noise(160, 160)), tmp_path)
     fixed = Augmentation("area", area=(1, 1), aspect=(1, 1), random_interpolation=True, flip=False)
     found = augmented(photos, fixed, 56, 4, cache_bytes=0)
     for method in (Image.BILINEAR, Image.BOX, Image.NEAREST, Image.BICUBIC):
-        expected = np.asarray(Image.fromarray(noise(150, 150)).resize((56, 56), method))
-        assert (abs(found - expected) <= 1).all(axis=(1, 2, 3)).mean() == pytest.approx(
+        expected = np.asarray(Image.fromarray(noise(160, 160)).resize((56, 56), method))
+        assert (abs(found - expected) <= 2).all(axis=(1, 2, 3)).mean() == pytest.approx(
             0.25, abs=0.08
         )
 

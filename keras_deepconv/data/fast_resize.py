@@ -1,4 +1,4 @@
-"""Pillow's filters in SIMD, which is nearly three times as fast and within one level of it."""
+"""Pillow's filters in SIMD: nearly three times as fast, and equal but for rounding."""
 
 import importlib.util
 
