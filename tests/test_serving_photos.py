@@ -53,7 +53,7 @@ def test_transparent_gifs_and_bitmaps_equal_pillow():
 
 
 @pytest.mark.parametrize("name", ["center", "crops10", "crops144", "crops150"])
-@pytest.mark.parametrize("size", [(300, 600), (211, 97), (1300, 900)])
+@pytest.mark.parametrize("size", [(300, 600), (211, 97), (1300, 900), (2, 9000)])
 def test_crops_equal_pillows(name, size):
     content, protocol = encoded(blobs(*size) ^ noise(*size) // 8, "JPEG"), protocols.PROTOCOLS[name]
     short_side, photo = max(protocol.short_sides(56)), Photo(content)

@@ -139,21 +139,40 @@ def resized_size(size: tuple[Any, Any], short_side: int) -> tuple[Any, Any]:
 
 
 def resized_window(image: tf.Tensor, size: tuple[Any, Any], window: tuple) -> tf.Tensor:
-    """As `images.resized_window`, with the same triangle filter. The result is float."""
+    """As `images.resized_window`. Like Pillow, it resizes across, rounds, and resizes down."""
     left, top, width, height = window
+    rows, down = _reach(tf.shape(image)[0], size[1], top, height)
+    columns, across = _reach(tf.shape(image)[1], size[0], left, width)
+    part = image[rows, columns][None]
+    part = _resample(part, (tf.shape(part)[1], 1.0, 0.0), across)
+    part = _resample(part, down, (tf.shape(part)[2], 1.0, 0.0))
+    return tf.ensure_shape(part[0], [None, None, 3])
 
-    def pair(down: Any, across: Any, dtype: tf.DType) -> tf.Tensor:
-        return tf.stack([tf.cast(down, dtype), tf.cast(across, dtype)])
 
-    resized = tf.raw_ops.ScaleAndTranslate(
-        images=image[None],
-        size=pair(height, width, tf.int32),
-        scale=pair(size[1], size[0], tf.float32) / tf.cast(tf.shape(image)[:2], tf.float32),
-        translation=-pair(top, left, tf.float32),
-        kernel_type="triangle",
-        antialias=True,
+def _reach(length: Any, resized: Any, start: Any, count: Any) -> tuple[slice, tuple]:
+    """The pixels on one axis that a window needs, and its size, scale and shift among those.
+
+    Working on the rest too would let a sliver of a photo take all of a server's memory.
+    """
+    length, resized, start, count = (
+        tf.cast(n, tf.float64) for n in (length, resized, start, count)
     )
-    return tf.ensure_shape(tf.round(resized[0]), [None, None, 3])
+    step = length / resized
+    first = tf.maximum(tf.floor((start - 1) * step) - 1, 0)
+    last = tf.minimum(tf.math.ceil((start + count + 1) * step) + 1, length)
+    needed = slice(tf.cast(first, tf.int32), tf.cast(last, tf.int32))
+    return needed, (count, 1 / step, first / step - start)
+
+
+def _resample(images: tf.Tensor, down: tuple, across: tuple) -> tf.Tensor:
+    size, scale, shift = (
+        tf.stack([tf.cast(y, dtype), tf.cast(x, dtype)])
+        for y, x, dtype in zip(down, across, (tf.int32, tf.float32, tf.float32), strict=True)
+    )
+    resized = tf.raw_ops.ScaleAndTranslate(
+        images=images, size=size, scale=scale, translation=shift, kernel_type="triangle"
+    )
+    return tf.floor(resized + 0.5)
 
 
 def take_crops(image: tf.Tensor, size: tuple[Any, Any], protocol: Protocol, side: int) -> tf.Tensor:

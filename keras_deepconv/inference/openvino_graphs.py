@@ -125,7 +125,7 @@ class _Writer:
         return self._max_pool(x, layer.strides, layer.pool_size, auto_pad=padding)
 
     def ceil_max_pool(self, _: Any, x: Any) -> Any:
-        return self._max_pool(x, (2, 2), (3, 3), rounding_type="ceil")
+        return self._max_pool(x, (2, 2), (3, 3), overhang=1)
 
     def lrn(self, layer: Any, x: Any) -> Any:
         size = 2 * layer.depth_radius + 1
@@ -152,8 +152,10 @@ class _Writer:
         automatic = "SAME_UPPER" if padding == "same" else "VALID"
         return self.op.convolution(x, filters, list(strides), [0, 0], [0, 0], [1, 1], automatic)
 
-    def _max_pool(self, x: Any, strides: Any, size: Any, **options: Any) -> Any:
-        pooled = self.op.max_pool(x, list(strides), [1, 1], [0, 0], [0, 0], list(size), **options)
+    def _max_pool(self, x: Any, strides: Any, size: Any, overhang: int = 0, **options: Any) -> Any:
+        pooled = self.op.max_pool(
+            x, list(strides), [1, 1], [0, 0], [overhang] * 2, list(size), **options
+        )
         return pooled.output(0)
 
     def _activate(self, layer: Any, x: Any) -> Any:
