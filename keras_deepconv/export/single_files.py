@@ -11,6 +11,7 @@ import tensorflow as tf
 from keras_deepconv.inference.exported import CARD_KEY, require_extra
 from keras_deepconv.layers import LocalResponseNormalization
 from keras_deepconv.passes.graph import Graph
+from keras_deepconv.passes.heads import classifier_step
 
 # LRN squares its input, which 8 bits cannot follow.
 _KEPT_IN_FLOAT = (LocalResponseNormalization,)
@@ -64,13 +65,15 @@ def _quantize(graph: Graph, in_float: bytes, crops: Sequence[np.ndarray], schema
     converter = _converter(graph)
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.representative_dataset = samples
-    layers = [step.layer.name for step in graph.steps if isinstance(step.layer, _KEPT_IN_FLOAT)]
-    if not layers:
-        return converter.convert()
+    # Logits in 8 bits would tie close classes, and give probabilities in steps of 1/256.
+    head = graph.steps[graph.steps.index(classifier_step(graph)) :]
+    norms = [step for step in graph.steps if isinstance(step.layer, _KEPT_IN_FLOAT)]
+    layers = [step.layer.name for step in (*norms, *head)]
     subgraph = schema.Model.GetRootAs(in_float).Subgraphs(0)
     made = (subgraph.Operators(i).Outputs(0) for i in range(subgraph.OperatorsLength()))
     names = [subgraph.Tensors(tensor).Name().decode() for tensor in made]
     kept = [name for name in names if any(layer in name for layer in layers)]
+    kept.append(names[-1])  # The last op's output is named after the function.
     options = tf.lite.experimental.QuantizationDebugOptions(denylisted_nodes=kept)
     debugger = tf.lite.experimental.QuantizationDebugger(
         converter=converter, debug_dataset=samples, debug_options=options
