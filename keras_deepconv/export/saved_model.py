@@ -36,10 +36,9 @@ def write(
     proto = saved_model_pb2.SavedModel.FromString(path.read_bytes())
     graph = proto.meta_graphs[0]
     _require_core_ops(graph.graph_def)
-    if "classify" in endpoints:
-        graph.signature_def["classify"].method_name = tf.saved_model.CLASSIFY_METHOD_NAME
-        path.write_bytes(proto.SerializeToString(deterministic=True))
-        (folder / "fingerprint.pb").unlink(missing_ok=True)  # It describes the file before this.
+    graph.signature_def["classify"].method_name = tf.saved_model.CLASSIFY_METHOD_NAME
+    path.write_bytes(proto.SerializeToString(deterministic=True))
+    (folder / "fingerprint.pb").unlink(missing_ok=True)  # It describes the file before this.
 
 
 def _require_core_ops(graph: Any) -> None:

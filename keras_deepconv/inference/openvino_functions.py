@@ -35,6 +35,10 @@ def _trunk_end(graph: Graph) -> int:
     return end
 
 
+def _has_bfloat16() -> bool:
+    return "BF16" in import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
 def in_openvino(graph: Graph, precision: str) -> "OpenVinoFunction | None":
     """None for a graph with convolutions that OpenVINO cannot reach."""
     graph = fold_all(graph)
@@ -42,8 +46,7 @@ def in_openvino(graph: Graph, precision: str) -> "OpenVinoFunction | None":
     trunk, head = graph.up_to(end), graph.after(end)
     if end == INPUT or any(hasattr(step.layer, "kernel_size") for step in head.steps):
         return None
-    abilities = import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    if precision == "float32" or "BF16" not in abilities:  # Emulating it would only be slower.
+    if precision == "float32" or not _has_bfloat16():  # Emulating it would only be slower.
         return OpenVinoFunction(use_winograd(trunk, openvino_tile), head, "f32")
     return OpenVinoFunction(trunk, in_bfloat16(head), "bf16")
 
@@ -52,7 +55,7 @@ class OpenVinoFunction:
     """Runs each image on its own, so that it stays in the cache, and several side by side."""
 
     def __init__(self, trunk: Graph, head: Graph, precision: str) -> None:
-        self._model, self._precision = openvino_model(trunk, 1), precision
+        self._model, self._precision = openvino_model(trunk), precision
         self._head = traced(head, "float32") if head.steps else None
         self._shape = head.input_shape
         is_large = sum(math.prod(variable.shape) for variable in trunk.variables) > _LARGE_TRUNK

@@ -53,10 +53,10 @@ def can_write(step: Step, input_shape: tuple) -> bool:
     )
 
 
-def openvino_model(graph: Graph, batch: int) -> Any:
-    """Takes `uint8` and returns float32, both channels last."""
+def openvino_model(graph: Graph) -> Any:
+    """Takes one `uint8` image and returns float32, both channels last."""
     writer = _Writer()
-    pixels = writer.op.parameter([batch, *graph.input_shape], np.uint8)
+    pixels = writer.op.parameter([1, *graph.input_shape], np.uint8)
     tensors = {INPUT: writer.channels_first(writer.op.convert(pixels, np.float32))}
     for step in graph.steps:
         inputs = [tensors[tensor] for tensor in step.inputs]

@@ -8,7 +8,6 @@ import numpy as np
 from keras_deepconv import catalog, strategies
 from keras_deepconv.applications import assemble
 from keras_deepconv.checkpoints import saved
-from keras_deepconv.data.color_statistics import color_statistics
 from keras_deepconv.data.feeds import EvaluationFeed, LabelledPhotos
 from keras_deepconv.data.opening import open_source
 from keras_deepconv.data.source import TRAIN, VALIDATION
@@ -108,8 +107,7 @@ def finetune(
         tuned.get_layer(CLASSIFIER_NAME).set_weights(head)
     else:
         del tuned
-        from_data = chosen.augmentation.color_statistics == "data"
-        colors = color_statistics(run.photos(TRAIN)) if from_data else None
+        colors = fitting.measured_colors(run, chosen)
         tuned, history = fitting.fit_classifier(run, strategy, chosen, build, colors, True)
     provenance = start.provenance | {
         "recipe": chosen.name,

@@ -10,7 +10,7 @@ from keras_deepconv import strategies
 from keras_deepconv.checkpoints import saved
 from keras_deepconv.checkpoints.run_folder import MODEL
 from keras_deepconv.data.augmenter import Augmenter
-from keras_deepconv.data.color_statistics import ColorStatistics
+from keras_deepconv.data.color_statistics import ColorStatistics, color_statistics
 from keras_deepconv.data.feeds import EvaluationFeed, TrainingFeed
 from keras_deepconv.data.source import TEST, TRAIN, VALIDATION
 from keras_deepconv.errors import DataError, UsageError, warn
@@ -59,6 +59,12 @@ def validation_scale(recipe: Recipe) -> int:
     """The Q at which the model is validated and, by default, used: its smallest S."""
     augmentation = recipe.augmentation
     return augmentation.scales[0] if augmentation.crop == "scale" else DEFAULT_SCALE
+
+
+def measured_colors(run: Run, recipe: Recipe) -> ColorStatistics | None:
+    """The training photos' own statistics, where the recipe asks for them."""
+    from_data = recipe.augmentation.color_statistics == "data"
+    return color_statistics(run.photos(TRAIN)) if from_data else None
 
 
 def fit(

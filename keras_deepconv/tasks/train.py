@@ -8,9 +8,7 @@ import keras
 from keras_deepconv import catalog, strategies
 from keras_deepconv.applications import assemble
 from keras_deepconv.checkpoints.assign import assign
-from keras_deepconv.data.color_statistics import color_statistics
 from keras_deepconv.data.opening import open_source
-from keras_deepconv.data.source import TRAIN
 from keras_deepconv.errors import UsageError
 from keras_deepconv.networks.blocks import Top
 from keras_deepconv.networks.googlenet import AUXILIARY_MIN_SIDE
@@ -65,8 +63,7 @@ def train(
     if finished := run.finished_result():
         return finished
     chosen = fitting.fit_batch_size(chosen, run.counts.total(), options, strategy)
-    from_data = chosen.augmentation.color_statistics == "data"
-    colors = color_statistics(run.photos(TRAIN)) if from_data else None
+    colors = fitting.measured_colors(run, chosen)
     normalization = initialization.normalization(
         chosen.initializer, colors.mean if colors else None
     )
