@@ -14,7 +14,8 @@ from torchvision.transforms import v2
 
 from benchmarks import results, timing
 from keras_deepconv.augmentation import Augmentation
-from keras_deepconv.data.feeds import LabelledPhotos, TrainingFeed
+from keras_deepconv.data.class_feeds import TrainingFeed
+from keras_deepconv.data.feeds import LabelledPhotos
 from keras_deepconv.data.opening import open_source
 from keras_deepconv.data.scan import scan
 from keras_deepconv.parallel import core_count
@@ -76,7 +77,7 @@ def our_rates(source):
 LARGE_FOLDER = """
 import itertools, sys, time
 from keras_deepconv.augmentation import Augmentation
-from keras_deepconv.data import feeds, opening, scan, splits
+from keras_deepconv.data import class_feeds, feeds, opening, scan, splits
 def megabytes():
     return int(open("/proc/self/statm").read().split()[1]) / 256
 start = time.perf_counter()
@@ -87,7 +88,7 @@ split = time.perf_counter() - start
 examples = scan.scan(source).readable
 checked = time.perf_counter() - start - split
 photos = feeds.LabelledPhotos(source, examples, dict.fromkeys(source.class_names, 0))
-batches = feeds.TrainingFeed(photos, Augmentation(), 32, 100, cache_bytes=0).batches()
+batches = class_feeds.TrainingFeed(photos, Augmentation(), 32, 100, cache_bytes=0).batches()
 memory = [megabytes() for n, _ in zip(range(1000), batches) if n in (100, 999)]
 open(sys.argv[2], "w").write(" ".join(f"{x:.1f}" for x in (split, checked, *memory)))
 """

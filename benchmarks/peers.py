@@ -6,7 +6,7 @@ import torch
 import torchvision
 from torch.nn import functional
 
-from keras_deepconv.inference.exported import require_extra
+from keras_deepconv.extras import require_extra
 from keras_deepconv.inference.openvino_graphs import import_openvino
 from keras_deepconv.parallel import core_count
 

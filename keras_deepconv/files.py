@@ -5,11 +5,14 @@ import csv
 import io
 import itertools
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+
+Location = str | os.PathLike[str]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
@@ -66,3 +69,8 @@ def _inert(cell: Any) -> Any:
 def csv_cell(cell: str) -> str:
     """Undoes the apostrophe of `csv_text`."""
     return cell[1:] if cell[:1] == "'" and cell[1:].startswith(_FORMULA_STARTS) else cell
+
+
+def keras_home() -> Path:
+    """Where Keras keeps what it downloads."""
+    return Path(os.environ.get("KERAS_HOME", "~/.keras")).expanduser()

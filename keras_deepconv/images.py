@@ -35,7 +35,8 @@ _UPRIGHT = {
 
 
 class Photo:
-    """A photo whose header has been read. `size` is its upright width and height.
+    """A photo whose header has been read. `size` is its upright width and height, and
+    `orientation` the EXIF number of the turn that makes it upright.
 
     Raises:
         ImageError: From here or from `decode`, if the photo cannot be read.
@@ -56,13 +57,13 @@ class Photo:
                     f"{MAX_PIXELS // 10**6} megapixels",
                 )
             self._png_layout = _png_layout(self._image)
-            self._orientation = _orientation(self._image)
+            self.orientation = _orientation(self._image)
         except (UsageError, MemoryError):
             raise
         except Exception as error:  # Each of Pillow's parsers has its own errors.
             raise self._damaged(error) from error
         width, height = self._image.size
-        self.size: Size = (height, width) if self._orientation > 4 else (width, height)
+        self.size: Size = (height, width) if self.orientation > 4 else (width, height)
 
     def decode(self, scale: float = 1.0) -> Image.Image:
         """The upright RGB picture. A JPEG may come smaller, but never below `scale` of its size."""
@@ -76,7 +77,7 @@ class Photo:
             raise
         except Exception as error:
             raise self._damaged(error) from error
-        return image.transpose(_UPRIGHT[self._orientation]) if self._orientation > 1 else image
+        return image.transpose(_UPRIGHT[self.orientation]) if self.orientation > 1 else image
 
     def _open(self, source: Any) -> Image.Image:
         if isinstance(source, str | os.PathLike):

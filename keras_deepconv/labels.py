@@ -27,7 +27,7 @@ class Classes:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def indices_of(self, names: Sequence[str]) -> list[int]:
+    def indices_of(self, names: Sequence[str], owner: str = "The model") -> list[int]:
         """Finds each name's output by id, label or WordNet synonym, never by position."""
         exact = {name: index for index, name in enumerate(self.ids)}
         by_label: dict[str, set[int]] = defaultdict(set)
@@ -53,7 +53,7 @@ class Classes:
                 unknown.append(name)
         if unknown:
             raise DataError(
-                f"The model has no class {some_of(unknown)}; it has {some_of(self.labels)}."
+                f"{owner} has no class {some_of(unknown)}; it has {some_of(self.labels)}."
             )
         return indices
 

@@ -19,7 +19,7 @@ class ClassScore:
     precision: float | None
 
 
-def wilson_interval(hits: int, trials: int) -> tuple[float, float]:
+def wilson_interval(hits: float, trials: int) -> tuple[float, float]:
     """The 95% confidence interval of a proportion, which holds near 0 and 1 and for few trials."""
     share, pull = hits / trials, _Z_95**2 / trials
     centre = (share + pull / 2) / (1 + pull)
@@ -53,8 +53,13 @@ def class_scores(
     ]
 
 
-def average_precision(scores: np.ndarray, targets: np.ndarray) -> float:
-    """The area under the envelope of precision, as in VOC 2010. Targets of -1 are ignored."""
+def average_precision(scores: np.ndarray, targets: np.ndarray, total: int | None = None) -> float:
+    """The area under the envelope of precision, as in VOC 2010. Targets of -1 are ignored.
+
+    Args:
+        total: How many there are to find, where some of them have no score.
+    """
     is_hit = targets[targets >= 0][ranking(scores[targets >= 0])] > 0
     precision = np.cumsum(is_hit) / np.arange(1, len(is_hit) + 1)
-    return float(np.maximum.accumulate(precision[::-1])[::-1][is_hit].mean())
+    envelope = np.maximum.accumulate(precision[::-1])[::-1]
+    return float(envelope[is_hit].sum() / (total or is_hit.sum()))

@@ -1,6 +1,8 @@
 """The PNG files that commands leave for people to look at."""
 
 import contextlib
+import functools
+import hashlib
 import textwrap
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,12 +10,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
+from keras_deepconv import regions
 from keras_deepconv.files import printable, replacing
+from keras_deepconv.images import Photo
+from keras_deepconv.records import Box
 
 _MOST_CLASSES = 30
 _OVERLAY_SIDE = 448
+_BOX_COLORS = ("#00e5ff", "#ffea00", "#76ff03", "#ff6ec7", "#ff9100", "#b388ff", "#ffffff")
 
 
 @contextlib.contextmanager
@@ -35,13 +41,17 @@ def _shortened(text: str, most: int = 26) -> str:
 
 
 def contact_sheet(
-    path: Path, images: Sequence[np.ndarray], captions: Sequence[Sequence[str]], title: str
+    path: Path,
+    images: Sequence[np.ndarray],
+    captions: Sequence[Sequence[str]],
+    title: str,
+    most_columns: int = 6,
 ) -> None:
-    """`uint8` pictures in rows of six, each under its lines of caption."""
-    columns = min(len(images), 6) or 1
+    """`uint8` pictures in rows, each under its lines of caption."""
+    columns, inches = min(len(images), most_columns) or 1, 11.4 / most_columns
     rows = -(-len(images) // columns) or 1
     lines = max(map(len, captions), default=1)
-    with _figure(path, max(1.9 * columns, 4), (1.9 + 0.16 * lines) * rows + 0.4) as figure:
+    with _figure(path, max(inches * columns, 4), (inches + 0.16 * lines) * rows + 0.4) as figure:
         figure.suptitle(textwrap.fill(title, 22 * max(columns, 2)))
         for index, (image, caption) in enumerate(zip(images, captions, strict=True), start=1):
             axes = figure.add_subplot(rows, columns, index)
@@ -101,9 +111,40 @@ def heat_overlay(crop: np.ndarray, heat: np.ndarray, caption: str) -> Image.Imag
     overlay = Image.new("RGB", (_OVERLAY_SIDE, _OVERLAY_SIDE + 30), "white")
     overlay.paste(Image.fromarray(blended.astype(np.uint8)))
     ImageDraw.Draw(overlay).text(
-        (6, _OVERLAY_SIDE + 5), _shortened(caption, 44), "black", font_size=18
+        (6, _OVERLAY_SIDE + 5), _shortened(caption, 44), "black", _font(17)
     )
     return overlay
+
+
+def with_boxes(photo: Photo, found: Sequence[Box], labels: Sequence[str], side: int) -> Image.Image:
+    """`photo` at a long side of `side`, with each box in the colour of its place in `labels`."""
+    size = regions.with_long_side(photo.size, side)
+    image = photo.decode(side / max(photo.size)).resize(size, Image.Resampling.BICUBIC)
+    draw, font = ImageDraw.Draw(image), _font(max(side // 60, 11))
+    for one in reversed(found):  # The best goes on top.
+        color = _BOX_COLORS[labels.index(one.label) % len(_BOX_COLORS)]
+        left, top, right, bottom = regions.rescaled(np.array(one.box), photo.size, size).tolist()
+        draw.rectangle((left, top, right, bottom), outline=color, width=max(side // 320, 2))
+        caption = f"{_shortened(one.label)} {one.score:.2f}"
+        _, _, width, height = font.getbbox(caption)
+        x, y = max(min(left, size[0] - width - 4), 0), max(top - height - 2, 0)
+        draw.rectangle((x, y, x + width + 4, y + height + 2), color)
+        draw.text((x + 2, y), caption, "black", font)
+    return image
+
+
+@functools.cache
+def _font(size: int) -> Any:
+    """Matplotlib's, since Pillow's own lacks Greek and Cyrillic."""
+    import matplotlib
+
+    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)
+
+
+def path_for(folder: Path, name: str, subject: Any) -> Path:
+    """Photos in different folders may share a name, and no picture may overwrite a photo."""
+    tag = hashlib.sha256(f"{name!a} {subject}".encode()).hexdigest()[:6]
+    return folder / f"{Path(name).stem[:100]}.{tag}.png"
 
 
 def save(path: Path, image: Image.Image) -> None:

@@ -108,3 +108,12 @@ class Prediction:
     id: str
     label: str
     probability: float
+
+
+@dataclass(frozen=True)
+class Box:
+    """One object that was found: (xmin, ymin, xmax, ymax) in pixels of the upright photo."""
+
+    label: str
+    score: float
+    box: tuple[float, float, float, float]

@@ -13,9 +13,10 @@ from scipy import stats
 from keras_deepconv import layers, strategies
 from keras_deepconv.augmentation import AUGMENTATIONS, SIZE_DRAWS, Augmentation
 from keras_deepconv.data.augmenter import Augmenter
+from keras_deepconv.data.class_feeds import EvaluationFeed, TrainingFeed
 from keras_deepconv.data.color_statistics import color_statistics
 from keras_deepconv.data.fast_resize import FILTERS, fast_window
-from keras_deepconv.data.feeds import EvaluationFeed, LabelledPhotos, TrainingFeed
+from keras_deepconv.data.feeds import LabelledPhotos
 from keras_deepconv.data.opening import open_source
 from keras_deepconv.data.scan import scan
 from keras_deepconv.data.source import Shard
@@ -142,9 +143,8 @@ def test_all_four_interpolations_are_drawn(tmp_path):
 @pytest.mark.parametrize("resized", [41, 131])
 def test_device_filters_are_pillows(index, method, resized):
     row = noise(1, 64)[..., 0].astype("float32")
-    matrix = resampling_matrix(
-        64, tf.constant([1.0 * resized]), tf.constant([3.0]), 16, tf.constant([index])
-    )
+    step = tf.constant([[64 / resized]])
+    matrix = resampling_matrix(64, step * np.arange(3.5, 19), step, tf.constant([index]))
     expected = np.asarray(Image.fromarray(row).resize((resized, 1), method))[0, 3:19]
     np.testing.assert_allclose(matrix[0].numpy() @ row[0], expected, atol=0.02)
 

@@ -12,7 +12,7 @@ from keras_deepconv import Classifier, evaluate
 from keras_deepconv.checkpoints.saved import with_info
 from keras_deepconv.errors import DataError, DeepconvWarning
 from keras_deepconv.metrics import wilson_interval
-from keras_deepconv.tasks import evaluate as evaluate_module
+from keras_deepconv.tasks import class_evaluation
 from tests.support.samples import (
     CAFFEMODEL,
     SHARED,
@@ -122,7 +122,7 @@ def test_the_held_out_folder_is_the_default(model, tmp_path):
 
 @needs_shared
 def test_googlenet_matches_opencv_on_full_size_photos(monkeypatch):
-    monkeypatch.setattr(evaluate_module, "_IMAGENET_VALIDATION", (200, 200))
+    monkeypatch.setattr(class_evaluation, "_IMAGENET_VALIDATION", (200, 200))
     found = evaluate("googlenet", SHARED / "imagenet_fullsize", CAFFEMODEL)
     assert (found.top1, found.top5) == pytest.approx((0.785, 0.95), abs=0.015)
     assert found.published == []  # A file is not known to be the published weights.
@@ -130,6 +130,6 @@ def test_googlenet_matches_opencv_on_full_size_photos(monkeypatch):
 
 def test_published_figures_appear_on_the_whole_validation_set(tmp_path, monkeypatch):
     photos = write_color_photos(tmp_path, 1, ("tench", "n01443537"))
-    monkeypatch.setattr(evaluate_module, "_IMAGENET_VALIDATION", (2, 2))
+    monkeypatch.setattr(class_evaluation, "_IMAGENET_VALIDATION", (2, 2))
     (published,) = evaluate("vgg16", photos, "torchvision").published
     assert (published["top1"], published["reported_by"]) == (pytest.approx(0.71592), "torchvision")

@@ -1,13 +1,13 @@
 """Catalogue records to verified files on disk, and on to arrays."""
 
 import hashlib
-import os
 from pathlib import Path
 
 import keras
 import pooch
 
 from keras_deepconv.errors import DownloadError, first_line
+from keras_deepconv.files import keras_home
 from keras_deepconv.importers import read_checkpoint
 from keras_deepconv.importers.checkpoint import Checkpoint
 from keras_deepconv.importers.pytorch import require_torch
@@ -16,7 +16,7 @@ from keras_deepconv.records import HubFile, KerasFiles, WebFile, Weights
 
 def cache_folder() -> Path:
     """Keras's own folder for weights, so that its VGG files are downloaded once for both."""
-    return Path(os.environ.get("KERAS_HOME", "~/.keras")).expanduser() / "models"
+    return keras_home() / "models"
 
 
 def fetch_checkpoint(record: Weights, include_top: bool) -> Checkpoint:

@@ -58,8 +58,18 @@ def with_info(
     probabilities = layers.Activation(
         "sigmoid" if multi_label else "softmax", name="probabilities", dtype="float32"
     )(scores)
-    outputs = ModelInfo(class_names, json.dumps(provenance))(probabilities)
+    return ending_in_info(model, probabilities, class_names, provenance)
+
+
+def ending_in_info(
+    model: keras.Model, answers: Any, class_names: Sequence[str], provenance: dict[str, Any]
+) -> keras.Model:
+    outputs = ModelInfo(class_names, json.dumps(provenance))(answers)
     return keras.Model(model.input, outputs, name=model.name)
+
+
+def add_provenance(model: keras.Model, **facts: Any) -> None:
+    model.layers[-1].provenance = json.dumps(read_info(model)[1] | facts)
 
 
 def read_model(path: Path) -> keras.Model:
@@ -74,15 +84,14 @@ def read_model(path: Path) -> keras.Model:
         raise WeightsError(f"Cannot load {path}: {first_line(cause or error)}.") from error
 
 
-def has_info(path: Path) -> bool:
-    """Whether `path` is a model that `with_info` made, without loading it."""
-    if path.suffix.lower() != ".keras":
-        return False
+def peek_provenance(path: Path) -> dict[str, Any] | None:
+    """What `with_info` stored in a file, without loading the model; None for any other file."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return b"keras_deepconv>ModelInfo" in archive.read("config.json")
-    except (OSError, KeyError, zipfile.BadZipFile):
-        return False
+            last = json.loads(archive.read("config.json"))["config"]["layers"][-1]
+        return json.loads(last["config"]["provenance"])
+    except (OSError, LookupError, TypeError, ValueError, zipfile.BadZipFile):
+        return None
 
 
 def read_info(model: keras.Model) -> tuple[list[str] | None, dict[str, Any]]:

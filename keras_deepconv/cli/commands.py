@@ -1,7 +1,7 @@
 """Each command's flags, and the function that it calls."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +10,16 @@ from keras_deepconv.cli import results
 from keras_deepconv.cli.flags import RECIPE_FLAGS, RUN_FLAGS
 from keras_deepconv.cli.output import Result
 from keras_deepconv.errors import UsageError
+from keras_deepconv.listing import expand_folders
+from keras_deepconv.progress import progress_bar
 
 
 @dataclass(frozen=True)
 class Command:
-    """`operands` names the arguments that are not flags; in brackets, they are optional."""
+    """`operands` names the arguments that are not flags; in brackets, they are optional.
+
+    `texts` describe the flags that mean something of their own here.
+    """
 
     summary: str
     run: Callable[..., Result]
@@ -23,6 +28,7 @@ class Command:
     operands: str = ""
     takes_ensembles: bool = False
     has_rows: bool = True
+    texts: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
 
 def _calls(function: str, present: Callable[[Any], Result]) -> Callable[..., Result]:
@@ -30,8 +36,6 @@ def _calls(function: str, present: Callable[[Any], Result]) -> Callable[..., Res
 
 
 def _predict(paths: list[str], top_k: int = 5, **settings: Any) -> Result:
-    from keras_deepconv.listing import expand_folders
-    from keras_deepconv.progress import progress_bar
 
     photos = expand_folders(paths)
     answers = keras_deepconv.Classifier(**settings).stream(photos, top_k)
@@ -39,7 +43,6 @@ def _predict(paths: list[str], top_k: int = 5, **settings: Any) -> Result:
 
 
 def _explain(paths: list[str], data: str | None = None, **settings: Any) -> Result:
-    from keras_deepconv.listing import expand_folders
 
     photos = expand_folders([*paths, *([data] if data else [])])
     if not photos:
@@ -47,6 +50,15 @@ def _explain(paths: list[str], data: str | None = None, **settings: Any) -> Resu
     found = keras_deepconv.explain(photos=photos, **settings)
     lost = [f"{len(photos) - len(found)} photo(s) could not be read."] * (len(found) < len(photos))
     return dataclasses.replace(results.explanations(found), problems=lost)
+
+
+def _finds(kind: str) -> Callable[..., Result]:
+    def run(paths: list[str], output_dir: str | None = None, **settings: Any) -> Result:
+        photos = expand_folders(paths)
+        answers = getattr(keras_deepconv, kind)(**settings).stream(photos, output_dir)
+        return results.boxes(list(progress_bar(answers, "Finding", len(photos))), output_dir)
+
+    return run
 
 
 def _recipes(names: list[str], **changes: Any) -> Result:
@@ -58,10 +70,13 @@ def _recipes(names: list[str], **changes: Any) -> Result:
 _MODEL = ("model", "weights")
 _VIEWS = ("protocol", "scales", "precision")
 _RECIPE = ("batch_size", *RECIPE_FLAGS, "scales")
+_BOX_RECIPE = tuple(f for f in _RECIPE if f not in ("auxiliary_weight", "random_interpolation"))
 _FROM_SCRATCH = ("initializer", "batch_norm")
 _RUN = ("precision", *RUN_FLAGS, "data_dir")
 _DESCRIPTOR = ("layers", "before_activation", "scales", "combine")
 _DATA_TO_FOLDER = ("data", "output_dir")
+_BOX_DATA = {"data": "A Pascal VOC folder, a CSV of file,xmin,ymin,xmax,ymax,label, or tfds:NAME."}
+_BOX_OUTPUT = {"output_dir": "Where to write boxes.json and a picture of each photo."}
 
 COMMANDS = {
     "predict": Command(
@@ -99,6 +114,7 @@ COMMANDS = {
             "batch_size",
             "runtime",
             "split",
+            "proposals",
             "strategy",
             "cpu_replicas",
             "data_dir",
@@ -162,6 +178,50 @@ COMMANDS = {
         (*_MODEL, *_DATA_TO_FOLDER, "label", "layer"),
         required=("output_dir",),
         operands="[PATH...]",
+    ),
+    "train-localizer": Command(
+        "Teach a pretrained network to name and box a photo's object.",
+        _calls("train_localizer", results.run),
+        (*_MODEL, *_DATA_TO_FOLDER, "classes", "mode", "regression", "recipe", *_BOX_RECIPE, *_RUN),
+        required=_DATA_TO_FOLDER,
+        texts=_BOX_DATA,
+    ),
+    "localize": Command(
+        "Name and box each photo's object.",
+        _finds("Localizer"),
+        ("model", "output_dir", "top_k", *_VIEWS),
+        required=("model",),
+        operands="PATH...",
+        takes_ensembles=True,
+        texts=_BOX_OUTPUT
+        | {
+            "model": "A run of train-localizer.",
+            "top_k": "Classes to give for each photo, each with its box (default 1).",
+            "protocol": "whole, center, dense or dense_multiscale (default: as trained).",
+        },
+    ),
+    "train-detector": Command(
+        "Teach a pretrained network to find every object (R-CNN).",
+        _calls("train_detector", results.run),
+        (
+            *(*_MODEL, *_DATA_TO_FOLDER, "classes", "mode", "scoring", "box_regression"),
+            *("proposals", "search_size", "recipe", *_BOX_RECIPE, *_RUN),
+        ),
+        required=_DATA_TO_FOLDER,
+        texts=_BOX_DATA
+        | {
+            "mode": "fast (default) runs the convolutions once a photo; warp, once a region.",
+            "image_size": "The long side of each photo (640); with warp, a region's side (224).",
+        },
+    ),
+    "detect": Command(
+        "Find every object in photos.",
+        _finds("Detector"),
+        ("model", "output_dir", "min_score", "nms_iou", "proposals", "search_size", "precision"),
+        required=("model",),
+        operands="PATH...",
+        takes_ensembles=True,
+        texts=_BOX_OUTPUT | {"model": "A run of train-detector."},
     ),
     "benchmark": Command(
         "Time a model on this machine.",

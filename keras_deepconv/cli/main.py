@@ -56,7 +56,7 @@ def _run(arguments: list[str], extra_settings: dict[str, Any]) -> int:
         named = arguments[1] if arguments[1:] and arguments[1] in COMMANDS else None
         print(_command_help(named) if named else _overview())
         return 0
-    name, *arguments = arguments
+    name, arguments = arguments[0].replace("_", "-"), arguments[1:]
     if name not in COMMANDS:
         close = difflib.get_close_matches(name, COMMANDS, 1)
         hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(COMMANDS)}."
@@ -114,10 +114,18 @@ def _command_help(name: str) -> str:
     command = COMMANDS[name]
     required = [f"--{flag}=..." for flag in command.required]
     usage = " ".join(filter(None, ["keras-deepconv", name, command.operands, *required, "[flags]"]))
-    rows = [(f"--{flag}", flags.FLAGS[flag][1]) for flag in (*command.flags, *_COMMON_FLAGS)]
-    notes = "\n\n--model is googlenet unless given." * ("model" in command.flags)
-    notes += " Repeat it, and --weights, for an ensemble." * command.takes_ensembles
-    return f"{command.summary}\n\nUsage: {usage}\n\n{_columns(rows)}{notes}"
+    rows = [
+        (f"--{flag}", command.texts.get(flag, flags.FLAGS[flag][1]))
+        for flag in (*command.flags, *_COMMON_FLAGS)
+    ]
+    notes = ["--model is googlenet unless given."] * (
+        "model" in {*command.flags} - {*command.required}
+    )
+    repeated = " and ".join(f"--{flag}" for flag in ("model", "weights") if flag in command.flags)
+    notes += [f"Repeat {repeated} for an ensemble."] * command.takes_ensembles
+    return "\n\n".join(
+        filter(None, [command.summary, f"Usage: {usage}", _columns(rows), " ".join(notes)])
+    )
 
 
 def _columns(rows: Sequence[tuple[str, str]]) -> str:

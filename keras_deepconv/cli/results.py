@@ -7,7 +7,7 @@ from typing import Any
 
 from keras_deepconv.cli.output import Result
 from keras_deepconv.errors import ImageError, some_of
-from keras_deepconv.records import Prediction, Weights
+from keras_deepconv.records import Box, Prediction, Weights
 
 _MOST_CLASSES_LISTED = 50
 
@@ -22,6 +22,19 @@ def predictions(answers: Sequence[tuple[str, list[Prediction] | ImageError]]) ->
             for name, answer in good
             for rank, p in enumerate(answer, start=1)
         ],
+        problems=[str(answer) for _, answer in answers if isinstance(answer, ImageError)],
+    )
+
+
+def boxes(answers: Sequence[tuple[str, list[Box] | ImageError]], folder: str | None) -> Result:
+    good = [(name, answer) for name, answer in answers if not isinstance(answer, ImageError)]
+    empty = [name for name, answer in good if not answer]
+    return Result(
+        [{"file": name, "boxes": [vars(box) for box in answer]} for name, answer in good],
+        ("file", "label", "score", "xmin", "ymin", "xmax", "ymax"),
+        [(name, b.label, b.score, *map(round, b.box)) for name, answer in good for b in answer],
+        [f"Nothing found in {some_of(empty)}"] * bool(empty)
+        + [f"The pictures and boxes.json are in {folder}"] * bool(folder),
         problems=[str(answer) for _, answer in answers if isinstance(answer, ImageError)],
     )
 
@@ -57,14 +70,24 @@ def _accuracy_notes(scores: Mapping[str, Any]) -> list[str]:
 
     if "map" in scores:
         figures = [f"Mean average precision {scores['map']:.1%}"]
+    elif "error" in scores:
+        figures = [
+            f"Localisation error {with_interval('error')}; "
+            f"first answer {scores['top1_error']:.1%}; mean IoU {scores['mean_iou']:.2f}"
+        ]
     else:
         figures = [f"Top-{k} {with_interval(f'top{k}')}" for k in (1, 5)]
         figures.append(f"Mean class recall {scores['mean_class_recall']:.1%}")
+    if "proposal_recall" in scores:
+        figures.append(
+            f"{scores['proposals_per_image']:.0f} proposals a photo match "
+            f"{scores['proposal_recall']:.1%} of the objects"
+        )
+    views = f"{scores['crops_per_image']} view(s) a photo, " if "crops_per_image" in scores else ""
     return [
         *figures,
         f"{scores['images']} photos scored ({scores['split']}), {scores['skipped']} skipped; "
-        f"protocol {scores['protocol']}, {scores['crops_per_image']} view(s) a photo, "
-        f"{scores['seconds']:.1f} s",
+        f"protocol {scores['protocol']}, {views}{scores['seconds']:.1f} s",
         *(
             f"Published for {known['model']} ({known['protocol']}, {known['reported_by']}): "
             f"top-1 {known['top1']:.1%}, top-5 {known['top5']:.1%}"

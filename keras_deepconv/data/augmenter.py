@@ -10,26 +10,41 @@ from keras_deepconv.layers import PCAColorShift, PhotometricDistortion, RandomCr
 from keras_deepconv.layers.random_layer import PerImageRandomLayer
 
 
+class ColorAugmenter:
+    """Changes the colours of a batch of RGB images, from a training feed's `draws`."""
+
+    def __init__(
+        self, augmentation: Augmentation, components: Sequence[Sequence[float]] | None = None
+    ) -> None:
+        self._layers: list[PerImageRandomLayer] = []
+        if augmentation.color == "photometric":
+            self._layers.append(PhotometricDistortion())
+        if augmentation.color != "none":
+            self._layers.append(PCAColorShift(components or IMAGENET_COMPONENTS))
+
+    def __call__(self, images: Any, draws: Any) -> Any:
+        used = RandomCrop.draw_count
+        for layer in self._layers:
+            images = layer.transform(images, draws[:, used : used + layer.draw_count])
+            used += layer.draw_count
+        return ops.cast(images, "float32")
+
+
 class Augmenter:
-    """Turns a training feed's batch into float RGB crops."""
+    """Turns a classifier's training batch into float RGB crops."""
 
     def __init__(
         self,
         augmentation: Augmentation,
         side: int,
-        components: Sequence[Sequence[float]] = IMAGENET_COMPONENTS,
+        components: Sequence[Sequence[float]] | None = None,
     ) -> None:
         self._crop = RandomCrop(side, flip=augmentation.flip)
-        self._colors: list[PerImageRandomLayer] = []
-        if augmentation.color == "photometric":
-            self._colors.append(PhotometricDistortion())
-        if augmentation.color != "none":
-            self._colors.append(PCAColorShift(components))
+        self._colors = ColorAugmenter(augmentation, components)
 
     def __call__(self, batch: Mapping[str, Any]) -> Any:
-        draws, used = batch["draws"], self._crop.draw_count
-        images = self._crop.transform(batch["images"], draws[:, :used], batch["extents"])
-        for layer in self._colors:
-            images = layer.transform(images, draws[:, used : used + layer.draw_count])
-            used += layer.draw_count
-        return ops.cast(images, "float32")
+        draws = batch["draws"]
+        crops = self._crop.transform(
+            batch["images"], draws[:, : RandomCrop.draw_count], batch["extents"]
+        )
+        return self._colors(crops, draws)

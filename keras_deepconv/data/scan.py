@@ -31,7 +31,7 @@ def scan(source: Source, known: Mapping[str, Size] | None = None, decode: bool =
     def inspect(item: tuple[Example, Encoded]) -> Example | ImageError:
         example, encoded = item
         try:
-            content = content_of(example, encoded)
+            content = content_of(encoded, example.name)
             digest = digest_of(content)
             size = (known or {}).get(digest, (0, 0))
             if decode and not any(size):
@@ -52,8 +52,8 @@ def scan(source: Source, known: Mapping[str, Size] | None = None, decode: bool =
     return result
 
 
-def content_of(example: Example, encoded: Encoded) -> bytes:
-    return encoded if isinstance(encoded, bytes) else read_bytes(Path(encoded), example.name)
+def content_of(encoded: Encoded, name: str) -> bytes:
+    return encoded if isinstance(encoded, bytes) else read_bytes(Path(encoded), name)
 
 
 def digest_of(content: bytes) -> str:

@@ -2,7 +2,7 @@
 
 import abc
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +28,9 @@ class Example:
     digest: str = ""
     width: int = 0
     height: int = 0
+
+
+Items = Iterable[tuple[Example, Encoded]]
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def read_table(
         required: The columns that must be there. The first holds photos' names. A table with no
             header must have exactly these, in this order.
     """
-    text = _read_text(path)
+    text = read_text(path)
     for delimiter in _DELIMITERS:
         rows = _rows(path, text, delimiter)
         for _, header in itertools.islice(rows, _MOST_TITLE_ROWS):
@@ -45,7 +45,7 @@ def read_table(
     raise DataError(f"{path} needs a header row with the columns {','.join(required)}.")
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise DataError(f"{path} is past the limit of {MAX_BYTES // 2**30} GB for a table.")
     content = path.read_bytes()

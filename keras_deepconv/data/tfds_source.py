@@ -1,4 +1,4 @@
-"""Image-classification sets of TensorFlow Datasets, streamed with their photos still encoded."""
+"""Sets of TensorFlow Datasets, streamed with their photos still encoded."""
 
 import contextlib
 import sys
@@ -10,8 +10,10 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core import visibility
 
+from keras_deepconv.data.annotations import Annotation, Mark
 from keras_deepconv.data.source import SPLIT_SPELLINGS, Encoded, Example, Shard, Source
 from keras_deepconv.errors import DataError, first_line
+from keras_deepconv.files import Location
 
 _SHUFFLE_BUFFER = 8192  # Encoded photos: about 1 GB of ImageNet.
 _BLOCKS = 256
@@ -21,21 +23,26 @@ _BLOCKS_AT_ONCE = 8
 class TfdsSource(Source):
     """Photos are named `SPLIT/POSITION`, which TFDS keeps fixed for each version of a set."""
 
-    def __init__(self, name: str, data_dir: str | None) -> None:
+    def __init__(self, name: str, data_dir: Location | None) -> None:
         self.location = f"tfds:{name}"
         self._builder = _prepared_builder(name, data_dir)
-        info = self._builder.info
         self._image_key = self._feature(tfds.features.Image, "image")
-        self._label_key = self._feature(tfds.features.ClassLabel, "label")
-        self.class_names = info.features[self._label_key].names
+        self.class_names = self._find_classes()
         # Some sets, ImageNet among them, publish their test photos without labels.
-        self._splits = [
-            split
-            for split in info.splits or ("train",)
-            if split in SPLIT_SPELLINGS and next(self._stream(split), (0, -1, b""))[1] >= 0
-        ]
+        splits = self._builder.info.splits or ("train",)
+        self._splits = [s for s in splits if s in SPLIT_SPELLINGS and self._is_labelled(s)]
         if not self._splits:
             raise DataError(f"{self.location} has no labelled train, validation or test split.")
+
+    def _find_classes(self) -> Sequence[str]:
+        self._label_key = self._feature(tfds.features.ClassLabel, "label")
+        return self._builder.info.features[self._label_key].names
+
+    def _is_labelled(self, split: str) -> bool:
+        return next(self._stream(split), (0, -1, b""))[1] >= 0
+
+    def _label_of(self, row: Any) -> Any:
+        return row[self._label_key]
 
     def __len__(self) -> int:
         known = self._builder.info.splits
@@ -89,17 +96,20 @@ class TfdsSource(Source):
         self, split: str, start: int = 0, stop: int | None = None
     ) -> Iterator[tuple[int, int, bytes]]:
         can_slice = stop is not None and bool(self._builder.info.splits)  # Mocked sets cannot.
-        dataset = self._builder.as_dataset(
-            split=f"{split}[{start}:{stop}]" if can_slice else split,
-            decoders={self._image_key: tfds.decode.SkipDecoding()},
-            read_config=tfds.ReadConfig(interleave_cycle_length=1, try_autocache=False),
-        )
-        pairs = dataset.map(lambda row: (row[self._label_key], row[self._image_key]))
+        dataset = self._rows(f"{split}[{start}:{stop}]" if can_slice else split)
+        pairs = dataset.map(lambda row: (self._label_of(row), row[self._image_key]))
         position = start if can_slice else 0
         for labels, photos in pairs.batch(32).prefetch(2).as_numpy_iterator():
             for label, photo in zip(labels.tolist(), photos, strict=True):
                 yield position, label, photo
                 position += 1
+
+    def _rows(self, split: str) -> tf.data.Dataset:
+        return self._builder.as_dataset(
+            split=split,
+            decoders={self._image_key: tfds.decode.SkipDecoding()},
+            read_config=tfds.ReadConfig(interleave_cycle_length=1, try_autocache=False),
+        )
 
     def _feature(self, kind: Any, usual_key: str) -> str:
         features = self._builder.info.features
@@ -115,12 +125,45 @@ class TfdsSource(Source):
         return keys[0]
 
 
-def _prepared_builder(name: str, data_dir: str | None) -> Any:
+class TfdsObjects(TfdsSource):
+    """A set with `objects` that have a `label` and a `bbox`, as `voc` has."""
+
+    def __init__(self, name: str, data_dir: Location | None) -> None:
+        self.annotations: dict[str, Annotation] = {}
+        super().__init__(name, data_dir)
+
+    def _find_classes(self) -> Sequence[str]:
+        features = self._builder.info.features
+        if "objects" not in features or not {"label", "bbox"} <= set(features["objects"].keys()):
+            raise DataError(f"{self.location} has no boxes: it needs `objects`, as `voc` has.")
+        return features["objects"]["label"].names
+
+    def _is_labelled(self, split: str) -> bool:
+        found = {}
+        rows = self._rows(split).map(lambda row: row["objects"]).as_numpy_iterator()
+        for position, objects in enumerate(rows):
+            hard = objects.get("is_difficult", objects.get("is_crowd", 0 * objects["label"]))
+            marks = [
+                Mark(self.class_names[label], bbox[[1, 0, 3, 2]].tolist(), bool(difficult))
+                for label, bbox, difficult in zip(
+                    objects["label"], objects["bbox"], hard, strict=True
+                )
+            ]
+            found[f"{split}/{position}"] = Annotation(marks, in_fractions=True)
+        is_labelled = any(annotation.marks for annotation in found.values())
+        self.annotations |= found if is_labelled else {}
+        return is_labelled
+
+    def _label_of(self, row: Any) -> Any:
+        return 0  # The annotations say what each photo holds.
+
+
+def _prepared_builder(name: str, data_dir: Location | None) -> Any:
     # Otherwise a misspelt name makes TFDS search its community index over the network.
     public_only = visibility.set_availables_tmp([visibility.DatasetType.TFDS_PUBLIC])
     try:
         with public_only, contextlib.redirect_stdout(sys.stderr):
-            builder = tfds.builder(name, data_dir=data_dir)
+            builder = tfds.builder(name, data_dir=data_dir and str(data_dir))
             if not builder.is_prepared():
                 builder.download_and_prepare()
     except Exception as error:  # Each set's own code raises what it likes.

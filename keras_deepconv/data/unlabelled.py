@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from keras_deepconv.data.opening import Location, open_source
+from keras_deepconv.data.opening import open_source
 from keras_deepconv.data.source import Example, FileSource, Source
 from keras_deepconv.errors import DataError
+from keras_deepconv.files import Location
 from keras_deepconv.listing import list_photos
 
 

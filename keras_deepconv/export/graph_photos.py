@@ -64,7 +64,7 @@ class GraphPhoto:
         zero = tf.constant(0, tf.int64)
         return Header(zero, zero, zero + 1, problem)
 
-    def decode(self, short_side: int) -> tf.Tensor:
+    def decode(self, short_side: Any) -> tf.Tensor:
         """Upright `uint8` RGB, reduced as `protocols.decode_for` would reduce it."""
         content = self._content
         room = tf.minimum(*self.size) // (OVERSAMPLING * short_side)
@@ -147,6 +147,30 @@ def resized_window(image: tf.Tensor, size: tuple[Any, Any], window: tuple) -> tf
     part = _resample(part, (tf.shape(part)[1], 1.0, 0.0), across)
     part = _resample(part, down, (tf.shape(part)[2], 1.0, 0.0))
     return tf.ensure_shape(part[0], [None, None, 3])
+
+
+def warp(image: tf.Tensor, window: tf.Tensor, output: tuple[Any, Any]) -> tf.Tensor:
+    """As `regions.warp`, for a window that lies within `image` and is in its pixels."""
+    window = tf.cast(window, tf.float64)
+    zoom = tf.cast(tf.stack(output), tf.float64) / (window[2:] - window[:2])
+    width, height = tf.unstack(tf.cast(tf.shape(image)[1::-1], tf.float64) * zoom)
+    return resized_window(image, (width, height), (*tf.unstack(window[:2] * zoom), *output))
+
+
+def with_margin(image: tf.Tensor, share: float, color: tuple) -> tuple[tf.Tensor, tf.Tensor]:
+    """`image` inside a margin of `share` of its sides, and that margin's width and height."""
+    margin = tf.math.ceil(tf.cast(tf.shape(image)[1::-1], tf.float32) * share) + 1
+    across, down = tf.unstack(tf.cast(margin, tf.int32))
+    # Padding is with zeros, which the second exclusive or turns into the colour.
+    key = tf.constant(color, tf.uint8)
+    padded = tf.pad(tf.bitwise.bitwise_xor(image, key), [(down, down), (across, across), (0, 0)])
+    return tf.bitwise.bitwise_xor(padded, key), margin
+
+
+def map_rows(function: Callable[[tf.Tensor], Any], rows: tf.Tensor, like: Any, at_once: int) -> Any:
+    """`function` of each row, whose results have the shapes and types of `like`."""
+    signature = tf.nest.map_structure(tf.TensorSpec.from_tensor, like)
+    return tf.map_fn(function, rows, fn_output_signature=signature, parallel_iterations=at_once)
 
 
 def _reach(length: Any, resized: Any, start: Any, count: Any) -> tuple[slice, tuple]:

@@ -6,24 +6,29 @@ from pathlib import Path
 from typing import Any
 
 from keras_deepconv import __version__, files
+from keras_deepconv.checkpoints.box_models import CLASSIFIER, DETECTOR, LOCALIZER, BoxModel
 from keras_deepconv.checkpoints.saved import LabelledModel
 from keras_deepconv.inference.exported import CARD_VERSION
-from keras_deepconv.protocols import Protocol
 
-_SIGNATURES = """
-| Signature | Input | Outputs |
-|---|---|---|
-| `serving_default` | `image_bytes`: JPEG, PNG, GIF or BMP files | `labels`, `classes`, `probabilities`, best first; `error` |
-| `pixels` | `pixels`: `uint8` RGB, (photos, height, width, 3) | the same |
-| `features` | `image_bytes` | `features`, `error` |
-| `classify` | `tf.Example` with `image/encoded` | `classes` (names), `scores` |
-
-A photo that cannot be read gets its `error` text, empty labels, class -1 and zero probabilities.
-"""  # noqa: E501
+_BOXES = "`labels`, `classes`, `scores`, `boxes` (xmin, ymin, xmax, ymax), best first; `error`"
+_FILES = "`image_bytes`: JPEG, PNG, GIF or BMP files"
+_SIGNATURES = {
+    CLASSIFIER: (
+        ("serving_default", _FILES, "`labels`, `classes`, `probabilities`, best first; `error`"),
+        ("pixels", "`pixels`: `uint8` RGB, (photos, height, width, 3)", "the same"),
+        ("features", "`image_bytes`", "`features`, `error`"),
+        ("classify", "`tf.Example` with `image/encoded`", "`classes` (names), `scores`"),
+    ),
+    LOCALIZER: (("serving_default", _FILES, _BOXES),),
+    DETECTOR: (
+        ("serving_default", f"{_FILES}; `proposals`: (photos, regions, 4)", _BOXES),
+        ("regions", "the same", "`boxes` and `scores` of every region and class; `error`"),
+    ),
+}
 
 
 def describe(
-    models: Sequence[LabelledModel], protocol: Protocol, accuracy: dict[str, Any] | None
+    models: Sequence[LabelledModel | BoxModel], protocol: str, accuracy: dict[str, Any] | None
 ) -> dict[str, Any]:
     classes = models[0].classes
     if accuracy is None and len(models) == 1:
@@ -31,7 +36,7 @@ def describe(
     return {
         "format_version": CARD_VERSION,
         "keras_deepconv": __version__,
-        "protocol": protocol.name,
+        "protocol": protocol,
         "accuracy": accuracy,
         "models": [
             {key: value for key, value in model.provenance.items() if key != "test"}
@@ -45,10 +50,11 @@ def describe(
 
 def write(folder: Path, name: str, card: dict[str, Any]) -> None:
     files.write_text(folder / "model_card.json", files.json_text(card))
+    task = card["models"][0].get("task", CLASSIFIER)
     lines = [
         f"# {_plain(name)}",
         "",
-        f"An image classifier that uses the {card['protocol']} protocol.",
+        f"An image {task} that uses the {card['protocol']} protocol.",
     ]
     lines += ["", "## Accuracy", "", _accuracy(card["accuracy"]), "", "## Weights", ""]
     for model in card["models"]:
@@ -63,7 +69,10 @@ def write(folder: Path, name: str, card: dict[str, Any]) -> None:
             )
         )
     lines += ["", "Weights trained on ImageNet may fall under its non-commercial terms."]
-    lines += ["", "## Signatures", _SIGNATURES, "## Classes", ""]
+    lines += ["", "## Signatures", "", "| Signature | Input | Outputs |", "|---|---|---|"]
+    lines += [f"| `{key}` | {given} | {returned} |" for key, given, returned in _SIGNATURES[task]]
+    lines += ["", "A photo that cannot be read gets its `error` text, empty labels and class -1."]
+    lines += ["", "## Classes", ""]
     lines += ["| Index | Name | Label |", "|---|---|---|"]
     for index, names in enumerate(zip(card["class_names"], card["labels"], strict=True)):
         lines.append(f"| {index} | {' | '.join(map(_plain, names))} |")
@@ -75,6 +84,8 @@ def _accuracy(measured: dict[str, Any] | None) -> str:
         return "Not measured. Export with `--data` to measure it."
     if "map" in measured:
         figure = f"Mean average precision {measured['map']:.1%}"
+    elif "error" in measured:
+        figure = f"Localisation error {measured['error']:.1%}"
     else:
         low, high = measured["top1_interval"]
         figure = f"Top-1 {measured['top1']:.1%} (95% interval {low:.1%} to {high:.1%})"

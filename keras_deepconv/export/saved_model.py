@@ -11,15 +11,16 @@ import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 from keras_deepconv.errors import ExportError
-from keras_deepconv.export.signatures import EXAMPLE_KEY
 
+EXAMPLE_KEY = "image/encoded"
+Endpoints = Mapping[str, tuple[Any, ...]]  # By name: a function, and then its inputs' specs.
 Call = Callable[[str, Any], dict[str, np.ndarray]]
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
 def write(
     folder: Path,
-    endpoints: Mapping[str, tuple[Any, tf.TensorSpec]],
+    endpoints: Endpoints,
     variables: Sequence[keras.Variable],
 ) -> None:
     module = tf.Module()
@@ -27,8 +28,8 @@ def write(
     # optimizer's, and leave the copies that the graph reads unrestored.
     module.weights = [variable.value for variable in variables]
     signatures = {}
-    for name, (function, spec) in endpoints.items():
-        signatures[name] = tf.function(function, autograph=False).get_concrete_function(spec)
+    for name, (function, *specs) in endpoints.items():
+        signatures[name] = tf.function(function, autograph=False).get_concrete_function(*specs)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, str(folder), signatures, options)
 
@@ -36,7 +37,8 @@ def write(
     proto = saved_model_pb2.SavedModel.FromString(path.read_bytes())
     graph = proto.meta_graphs[0]
     _require_core_ops(graph.graph_def)
-    graph.signature_def["classify"].method_name = tf.saved_model.CLASSIFY_METHOD_NAME
+    if "classify" in endpoints:
+        graph.signature_def["classify"].method_name = tf.saved_model.CLASSIFY_METHOD_NAME
     path.write_bytes(proto.SerializeToString(deterministic=True))
     (folder / "fingerprint.pb").unlink(missing_ok=True)  # It describes the file before this.
 
@@ -61,11 +63,13 @@ def session(folder: Path) -> Iterator[Call]:
             signatures = loader.load(running, [tf.saved_model.SERVING], str(folder)).signature_def
 
         def call(name: str, batch: Any) -> dict[str, np.ndarray]:
+            """`batch` is the one input, or a dict of them."""
             signature = signatures[name]
-            (given,) = signature.inputs.values()
+            given = batch if isinstance(batch, dict) else dict.fromkeys(signature.inputs, batch)
+            feeds = {signature.inputs[key].name: value for key, value in given.items()}
             wanted = {key: tensor.name for key, tensor in signature.outputs.items()}
             try:
-                return running.run(wanted, {given.name: batch})
+                return running.run(wanted, feeds)
             except tf.errors.OpError as error:
                 raise ExportError(
                     f"The signature {name} fails: {error.message.strip().splitlines()[0]}"

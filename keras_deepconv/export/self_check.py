@@ -9,6 +9,7 @@ from PIL import Image
 
 from keras_deepconv.errors import ExportError
 from keras_deepconv.export import saved_model
+from keras_deepconv.images import read_photo
 from keras_deepconv.inference.scorer import Scorer
 
 # Pillow rounds between its two passes and TensorFlow does not, so pixels differ by one level.
@@ -22,27 +23,31 @@ def sample_photo(short_side: int, seed: int = 0) -> np.ndarray:
     return np.asarray(Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC))
 
 
-def sample_requests(short_side: int) -> dict[str, tuple[str, Any]]:
-    """For each signature, its input's name and one photo in its form."""
+def sample_jpeg(short_side: int) -> bytes:
     file = io.BytesIO()
     Image.fromarray(sample_photo(short_side)).save(file, "JPEG")
-    content = file.getvalue()
+    return file.getvalue()
+
+
+def sample_requests(short_side: int) -> dict[str, dict[str, Any]]:
+    """For each of a classifier's signatures, one photo under its input's name."""
+    content = sample_jpeg(short_side)
     return {
-        "serving_default": ("image_bytes", [content]),
-        "pixels": ("pixels", np.asarray(Image.open(file))[None]),
-        "features": ("image_bytes", [content]),
-        "classify": ("inputs", [saved_model.as_example(content).SerializeToString()]),
+        "serving_default": {"image_bytes": [content]},
+        "pixels": {"pixels": read_photo(content)[None]},
+        "features": {"image_bytes": [content]},
+        "classify": {"inputs": [saved_model.as_example(content).SerializeToString()]},
     }
 
 
 def require_same_answers(
-    folder: Path, scorer: Scorer, requests: dict[str, tuple[str, Any]], precision: str
+    folder: Path, scorer: Scorer, requests: dict[str, dict[str, Any]], precision: str
 ) -> None:
-    content = requests["serving_default"][1][0]
+    content = requests["serving_default"]["image_bytes"][0]
     ((_, expected),) = scorer.score([(None, content, "the sample photo")])
     assert isinstance(expected, np.ndarray)
     with saved_model.session(folder) as call:
-        answers = {name: call(name, batch) for name, (_, batch) in requests.items()}
+        answers = {name: call(name, batch) for name, batch in requests.items()}
         bad_row = call("serving_default", [b"not a photo"])
     for name in ("serving_default", "pixels", "classify"):
         served = answers[name]["scores" if name == "classify" else "probabilities"][0]
@@ -60,6 +65,4 @@ def require_close(
 ) -> None:
     gap = np.abs(found - expected).max()
     if not gap <= _TOLERANCES[precision]:
-        raise ExportError(
-            f"{what} is {gap:.3g} off the Keras model's probabilities; nothing was published."
-        )
+        raise ExportError(f"{what} is {gap:.3g} off the Keras model's; nothing was published.")

@@ -30,20 +30,21 @@ def serving_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]+", "_", name).strip("_.") or "model"
 
 
-def write_warmup(version: Path, name: str, inputs: Mapping[str, tuple[str, Any]]) -> None:
-    """One request for each signature, given its input's name and a batch."""
+def write_warmup(version: Path, name: str, inputs: Mapping[str, Mapping[str, Any]]) -> None:
+    """One request for each signature, given a batch for each of its inputs."""
     path = version / "assets.extra" / "tf_serving_warmup_requests"
     path.parent.mkdir()
     with tf.io.TFRecordWriter(str(path)) as writer:
-        for signature, (key, batch) in inputs.items():
+        for signature, batches in inputs.items():
             log = prediction_log_pb2.PredictionLog()
             if signature == "classify":
                 request = log.classify_log.request
-                for serialized in batch:
+                for serialized in batches["inputs"]:
                     request.input.example_list.examples.add().ParseFromString(serialized)
             else:
                 request = log.predict_log.request
-                request.inputs[key].CopyFrom(tf.make_tensor_proto(batch))
+                for key, batch in batches.items():
+                    request.inputs[key].CopyFrom(tf.make_tensor_proto(batch))
             request.model_spec.name, request.model_spec.signature_name = name, signature
             writer.write(log.SerializeToString())
 
@@ -87,7 +88,10 @@ def docker_command(base: Path, name: str) -> str:
     )
 
 
-def curl_command(name: str) -> str:
+def curl_command(name: str, with_proposals: bool = False) -> str:
+    instance = '{"b64": "%s"}'
+    if with_proposals:
+        instance = f'{{"image_bytes": {instance}, "proposals": [[0, 0, 200, 200]]}}'
     # Through standard input, because a photo is too long for an argument.
-    body = """printf '{"instances": [{"b64": "%s"}]}' "$(base64 < photo.jpg | tr -d '\\n')\""""
+    body = f"""printf '{{"instances": [{instance}]}}' "$(base64 < photo.jpg | tr -d '\\n')\""""
     return f"{body} | curl -d @- {shlex.quote(f'http://localhost:8501/v1/models/{name}:predict')}"

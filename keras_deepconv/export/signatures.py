@@ -8,6 +8,7 @@ import tensorflow as tf
 from keras_deepconv.checkpoints.saved import LabelledModel
 from keras_deepconv.export import graph_photos
 from keras_deepconv.export.graph_photos import GraphPhoto
+from keras_deepconv.export.saved_model import EXAMPLE_KEY, Endpoints
 from keras_deepconv.inference.runtime import ACTIVATION_BUDGET
 from keras_deepconv.inference.scorer import class_order
 from keras_deepconv.inference.tensorflow_functions import bytes_per_pixel
@@ -17,7 +18,6 @@ from keras_deepconv.passes.graph import Graph
 from keras_deepconv.passes.heads import classifier_step, last_activation, logits
 from keras_deepconv.protocols import CENTER, Protocol, protocol_for
 
-EXAMPLE_KEY = "image/encoded"
 _CROPS_AT_ONCE = 16
 
 Outputs = dict[str, tf.Tensor]
@@ -38,7 +38,7 @@ class Signatures:
         self._center_crops = tf.function(self._center_crops_of, strings, autograph=False)
         self._from_bytes = tf.function(self._probabilities_of_bytes, strings, autograph=False)
 
-    def endpoints(self) -> dict[str, tuple[Callable[[tf.Tensor], Outputs], tf.TensorSpec]]:
+    def endpoints(self) -> Endpoints:
         image_bytes = tf.TensorSpec([None], tf.string, "image_bytes")
         return {
             "serving_default": (self.serving_default, image_bytes),
@@ -119,10 +119,8 @@ class Signatures:
         return self._map(one, image_bytes, (blank, tf.constant("")))
 
     def _map(self, function: Callable[[tf.Tensor], Any], rows: tf.Tensor, like: Any) -> Any:
-        signature = tf.nest.map_structure(tf.TensorSpec.from_tensor, like)
         # Crops are cheap enough to cut several at once; whole networks are not.
-        at_once = 4 if self._is_single_view else 1
-        return tf.map_fn(function, rows, fn_output_signature=signature, parallel_iterations=at_once)
+        return graph_photos.map_rows(function, rows, like, 4 if self._is_single_view else 1)
 
     def _too_long(self, size: tuple[Any, Any]) -> tf.Tensor:
         fits = tf.reduce_all([member.fits(size) for member in self._members])

@@ -1,38 +1,20 @@
 """Runs `.tflite` and `.onnx` files that `export` wrote. Imports no TensorFlow."""
 
-import importlib
 import json
 import mmap
-import os
 import threading
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from keras_deepconv.errors import DeepconvError, UsageError, WeightsError, first_line
+from keras_deepconv.errors import DeepconvError, WeightsError, first_line
+from keras_deepconv.extras import require_extra
 from keras_deepconv.inference.runtime import Runtime
 from keras_deepconv.labels import Classes
 from keras_deepconv.parallel import core_count
 
 CARD_KEY = "keras_deepconv"
 CARD_VERSION = 1
-
-
-def missing_extra(package: str, purpose: str) -> UsageError:
-    return UsageError(
-        f"{purpose} needs {package}, which comes with this package's `all` extra: "
-        'pip install ".[all]" in its folder.'
-    )
-
-
-def require_extra(module: str, purpose: str) -> Any:
-    # ONNX Runtime reports to Microsoft unless this is set before it loads.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise missing_extra(module.split(".")[0], purpose) from error
 
 
 class _ExportedRuntime(Runtime):

@@ -11,8 +11,8 @@ import tensorflow as tf
 from keras_deepconv import strategies
 from keras_deepconv.checkpoints.saved import LabelledModel
 from keras_deepconv.errors import UsageError
+from keras_deepconv.extras import missing_extra
 from keras_deepconv.inference import tensorflow_functions
-from keras_deepconv.inference.exported import missing_extra
 from keras_deepconv.inference.openvino_functions import in_openvino
 from keras_deepconv.inference.openvino_graphs import import_openvino
 from keras_deepconv.inference.runtime import ACTIVATION_BUDGET, Runtime

@@ -13,6 +13,7 @@ from keras_deepconv.inference.runtime import ACTIVATION_BUDGET
 from keras_deepconv.inference.tiling import run_in_tiles
 from keras_deepconv.passes.dense import slide, stride_and_reach
 from keras_deepconv.passes.graph import Graph
+from keras_deepconv.passes.optimizing import optimize
 
 Function = Callable[[np.ndarray], np.ndarray]
 
@@ -21,6 +22,10 @@ def bytes_per_pixel(graph: Graph) -> float:
     """Activations alive at once: about three of the largest, with room for a workspace."""
     largest = max(math.prod(shape) for shape in graph.shapes().values())
     return 3 * 4 * largest / math.prod(graph.input_shape[:2])
+
+
+def for_this_device(graph: Graph, precision: str) -> Graph:
+    return optimize(graph, "gpu" if strategies.has_accelerator(None) else "cpu", precision)
 
 
 def _run(graph: Graph, x: tf.Tensor) -> tf.Tensor:

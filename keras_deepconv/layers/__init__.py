@@ -1,5 +1,6 @@
 """Our Keras layers. Importing them registers them, so saved models load in safe mode."""
 
+from keras_deepconv.layers.box_heads import BoxRegression, RegionPooling, ScoredBoxes
 from keras_deepconv.layers.channels import ChannelSlice
 from keras_deepconv.layers.descriptor import DenseDescriptor
 from keras_deepconv.layers.inputs import InputAdapter
@@ -14,10 +15,12 @@ from keras_deepconv.layers.random_crops import (
     RandomScaleCrop,
 )
 from keras_deepconv.layers.sliding import DenseConvolution
+from keras_deepconv.layers.standardization import Standardization
 from keras_deepconv.layers.winograd import WinogradConv2D
 from keras_deepconv.preprocessing import PreprocessInput
 
 __all__ = [
+    "BoxRegression",
     "CeilMaxPooling2D",
     "ChannelSlice",
     "DenseConvolution",
@@ -33,5 +36,8 @@ __all__ = [
     "RandomFlip",
     "RandomResizedCrop",
     "RandomScaleCrop",
+    "RegionPooling",
+    "ScoredBoxes",
+    "Standardization",
     "WinogradConv2D",
 ]

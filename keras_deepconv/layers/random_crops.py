@@ -97,8 +97,13 @@ class _ResizeAndCrop(PerImageRandomLayer):
         return self._resample(images, [ones * length for length in sizes], corner, None)
 
     def _resample(self, images: Any, sizes: Any, corner: Any, methods: Any) -> Any:
-        across = resampling_matrix(images.shape[2], sizes[0], corner[0], self.size, methods)
-        down = resampling_matrix(images.shape[1], sizes[1], corner[1], self.size, methods)
+        def weights(length: int, resized: Any, start: Any) -> Any:
+            step = (length / resized)[:, None]
+            centres = (start[:, None] + ops.arange(self.size, dtype="float32") + 0.5) * step
+            return resampling_matrix(length, centres, step, methods)
+
+        across = weights(images.shape[2], sizes[0], corner[0])
+        down = weights(images.shape[1], sizes[1], corner[1])
         rows = ops.einsum("nyh,nhwc->nywc", down, ops.cast(images, "float32"))
         return ops.clip(ops.einsum("nxw,nywc->nyxc", across, rows), 0.0, 255.0)
 

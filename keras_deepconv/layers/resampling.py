@@ -7,20 +7,18 @@ from keras import ops
 from keras_deepconv.augmentation import INTERPOLATIONS
 
 
-def resampling_matrix(length: int, resized: Any, start: Any, size: int, methods: Any) -> Any:
-    """Weights of shape (images, size, length) that resize one axis and keep a window of it.
+def resampling_matrix(length: Any, centres: Any, step: Any, methods: Any = None) -> Any:
+    """Weights of shape (images, outputs, length) that resample one axis.
 
     Args:
         length: The axis's length now.
-        resized: Its length after resizing, for each image.
-        start: Where each image's window begins, after resizing.
+        centres: Where on it each image's outputs lie: shape (images, outputs).
+        step: The distance between them: shape (images, 1).
         methods: An index into INTERPOLATIONS for each image, or None for bilinear.
     """
-    step = (length / resized)[:, None, None]
-    centres = (start[:, None, None] + ops.arange(size, dtype="float32")[:, None] + 0.5) * step
-    offset = ops.arange(length, dtype="float32") + 0.5 - centres
+    offset = ops.cast(ops.arange(length), "float32") + 0.5 - centres[..., None]
     # Shrinking widens the filter, which is what stops aliasing.
-    widened = offset / ops.maximum(step, 1.0)
+    widened = offset / ops.maximum(step[..., None], 1.0)
     distance = ops.abs(widened)
     weights = ops.relu(1 - distance)
     if methods is not None:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from keras_deepconv.data.opening import Location, open_source
+from keras_deepconv.data.opening import open_source
 from keras_deepconv.data.scan import report_unreadable
 from keras_deepconv.errors import DataError, ImageError
+from keras_deepconv.files import Location
 from keras_deepconv.images import Photo
 from keras_deepconv.listing import expand_folders
 from keras_deepconv.parallel import map_ahead

@@ -8,13 +8,14 @@ import numpy as np
 
 from keras_deepconv import pictures
 from keras_deepconv.augmentation import AUGMENTATIONS, PAPER_SIDE, Augmentation
-from keras_deepconv.data.feeds import LabelledPhotos, TrainingFeed
+from keras_deepconv.data.class_feeds import TrainingFeed
+from keras_deepconv.data.feeds import LabelledPhotos
 from keras_deepconv.data.opening import open_source
 from keras_deepconv.data.scan import copies, scan
 from keras_deepconv.data.source import SPLITS, TRAIN, Example, Source
 from keras_deepconv.data.splits import assign_splits
 from keras_deepconv.errors import require_choice
-from keras_deepconv.tasks.model_arguments import Location
+from keras_deepconv.files import Location
 
 _SAMPLES = 24
 

@@ -1,38 +1,26 @@
 """Accuracy on labelled photos, under any protocol, for one model or an ensemble."""
 
-import dataclasses
-import time
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from keras_deepconv import catalog
-from keras_deepconv.data.opening import open_source
-from keras_deepconv.data.scan import content_of, digest_of, report_unreadable
-from keras_deepconv.data.source import SPLITS, TEST, VALIDATION, Encoded, Example, Source
-from keras_deepconv.errors import DataError, ImageError, require_choice, warn
+from keras_deepconv.data.opening import open_boxes, open_source
+from keras_deepconv.data.source import SPLITS, TEST, VALIDATION, Items, Source
+from keras_deepconv.errors import DataError, UsageError, require_choice, some_of, warn
+from keras_deepconv.files import Location
 from keras_deepconv.inference.scorer import Scorer
-from keras_deepconv.parallel import map_ahead
-from keras_deepconv.progress import progress_bar
+from keras_deepconv.labels import fold
 from keras_deepconv.protocols import find_protocol
-from keras_deepconv.tasks.evaluation_report import (
-    Answer,
-    Report,
-    answer_of,
-    summarize,
-    summarize_multi_label,
-    write_report,
-)
+from keras_deepconv.tasks.class_evaluation import score_classes
 from keras_deepconv.tasks.model_arguments import (
-    Location,
     ModelArgument,
     ModelChoice,
     WeightsArgument,
     choose_models,
 )
+from keras_deepconv.tasks.reports import Report
 from keras_deepconv.tasks.runtimes import EXPORTED_SUFFIXES, open_runtime
-
-_IMAGENET_VALIDATION = (50_000, 1000)  # Photos, classes.
 
 
 def evaluate(
@@ -40,7 +28,7 @@ def evaluate(
     data: Location,
     weights: WeightsArgument = None,
     *,
-    protocol: str = "center",
+    protocol: str | None = None,
     scales: Sequence[int] | None = None,
     precision: str = "float32",
     batch_size: int | None = None,
@@ -49,6 +37,7 @@ def evaluate(
     data_dir: Location | None = None,
     strategy: Any = "auto",
     runtime: str = "auto",
+    proposals: Location | None = None,
 ) -> Report:
     """Scores a model on labelled photos, leaving out any that trained it or chose it.
 
@@ -56,108 +45,90 @@ def evaluate(
 
     Args:
         data: A folder of class folders, a CSV of `file,label`, or `tfds:NAME`. A Pascal VOC
-            folder is scored by mean average precision.
+            folder is scored by mean average precision. A localiser or a detector takes boxes, as
+            in `train_detector`.
+        protocol: By default "center", or for a localiser the view that it was trained on.
         split: "train", "validation", "test" or "all". By default the data's own test split, or
             else its validation split, or else all of it.
         output_dir: Where to write predictions as CSV, a confusion matrix and the worst mistakes.
         data_dir: Where TFDS keeps its data sets.
         strategy: As in `train`.
+        proposals: As in `Detector`.
     """
-    chosen_protocol = find_protocol(protocol, scales)
     choices = choose_models(model, weights)
     keras_choices = [choice for choice in choices if choice.suffix not in EXPORTED_SUFFIXES]
     devices, writes = _open_devices(strategy) if keras_choices else (None, True)
+    folder = Path(output_dir).expanduser() if output_dir is not None and writes else None
+    if keras_choices and _finds_boxes(keras_choices[0]):
+        from keras_deepconv.tasks.box_finders import open_finder
+
+        if (batch_size, runtime) != (None, "auto"):
+            raise UsageError("`batch_size` and `runtime` apply only to classifiers.")
+        finder = open_finder(choices, protocol, scales, precision, proposals)
+        return evaluate_boxes(finder, choices, data, data_dir, split, folder)
+    if proposals is not None:
+        raise UsageError("`proposals` apply only to detectors.")
+    chosen_protocol = find_protocol(protocol or "center", scales)
     source = open_source(data, data_dir, multi_label=True)
-    split = _choose_split(source, split)
-    if output_dir is not None:
-        Path(output_dir).mkdir(parents=True, exist_ok=True)  # Fail before the work, not after.
+    photos = _photos_to_score(source, split, folder)
     runtimes = [
         open_runtime(choice, precision, strategy=devices, runtime=runtime) for choice in choices
     ]
-    scorer = Scorer(runtimes, chosen_protocol, batch_size)
-
-    items = source.items(None if split == "all" else split)
-    total = len(source) if split == "all" else None
-    evaluation, answers = score(scorer, source, items, total, _seen_digests(keras_choices))
-    published = []
-    if (evaluation.images, len(evaluation.per_class)) == _IMAGENET_VALIDATION:
-        published = _published(choices)
-    evaluation = dataclasses.replace(evaluation, split=split, published=published)
-    if output_dir is not None and writes:
-        write_report(Path(output_dir), evaluation, answers, scorer.classes, source)
-    return evaluation
-
-
-def measure_accuracy(
-    scorer: Scorer, choices: Sequence[ModelChoice], data: Location, data_dir: Location | None
-) -> dict[str, Any]:
-    """The figures of a model card, from the photos that `evaluate` would use."""
-    source = open_source(data, data_dir, multi_label=True)
-    split = _choose_split(source, None)
-    items = source.items(None if split == "all" else split)
-    return score(scorer, source, items, None, _seen_digests(choices))[0].headline()
-
-
-def score(
-    scorer: Scorer,
-    source: Source,
-    items: Iterable[tuple[Example, Encoded]],
-    total: int | None,
-    seen: Set[str] = frozenset(),
-    class_names: Sequence[str] | None = None,
-) -> tuple[Report, list[Answer]]:
-    """Scores `items` of `source`, but for those whose digest is in `seen`.
-
-    Args:
-        class_names: The classes among `items`, where those are fewer than the source's.
-    """
-    names = class_names or source.class_names
-    indices = dict(zip(names, scorer.classes.indices_of(names), strict=True))
-    left_out = 0
-
-    def read(item: tuple[Example, Encoded]) -> tuple[Example, Any, str] | None:
-        example, encoded = item
-        try:
-            content = content_of(example, encoded)
-        except ImageError as error:
-            return example, error, example.name
-        return None if digest_of(content) in seen else (example, content, example.name)
-
-    def unseen(items: Iterable[tuple[Example, Encoded]]) -> Iterator[tuple[Example, Any, str]]:
-        nonlocal left_out
-        if not seen:
-            yield from ((example, encoded, example.name) for example, encoded in items)
-            return
-        for photo in map_ahead(read, items):
-            if photo is None:
-                left_out += 1
-            else:
-                yield photo
-
-    start = time.perf_counter()
-    answers, unreadable = [], []
-    for example, result in scorer.score(unseen(progress_bar(items, "Evaluating", total or None))):
-        if isinstance(result, ImageError):
-            unreadable.append(ImageError(result.name, result.reason))
-            continue
-        labels = {indices[name]: sure for name, sure in source.labels_of(example).items()}
-        answers.append(answer_of(example, result, labels, source.is_multi_label))
-    if left_out and not answers:
-        raise DataError(f"Every photo of {source.location} trained the model or chose it.")
-    if left_out:
-        warn(f"Left out {left_out} photos that trained the model or chose it (train, validation).")
-    report_unreadable(source.location, unreadable, len(answers))
-    evaluation = (summarize_multi_label if source.is_multi_label else summarize)(
-        answers,
-        scorer.classes,
-        protocol=scorer.protocol.name,
-        skipped=len(unreadable),
-        unreadable=[{"file": error.name, "reason": error.reason} for error in unreadable],
-        left_out=left_out,
-        crops_per_image=scorer.protocol.view_count,
-        seconds=time.perf_counter() - start,
+    return score_classes(
+        Scorer(runtimes, chosen_protocol, batch_size),
+        source,
+        *photos,
+        folder,
+        seen=_seen_digests(keras_choices),
+        published=_published(choices),
     )
-    return evaluation, answers
+
+
+def evaluate_classes(
+    scorer: Scorer, choices: Sequence[ModelChoice], data: Location, data_dir: Location | None
+) -> Report:
+    """`evaluate` with its defaults, for models that are loaded already."""
+    source = open_source(data, data_dir, multi_label=True)
+    return score_classes(scorer, source, *_photos_to_score(source), seen=_seen_digests(choices))
+
+
+def evaluate_boxes(
+    finder: Any,
+    choices: Sequence[ModelChoice],
+    data: Location,
+    data_dir: Location | None,
+    split: str | None = None,
+    folder: Path | None = None,
+) -> Report:
+    from keras_deepconv.tasks.box_evaluation import score_boxes
+
+    source = open_boxes(data, data_dir)
+    known = {fold(name) for name in (*finder.classes.ids, *finder.classes.labels)}
+    if unknown := [name for name in source.class_names if fold(name) not in known]:
+        if len(unknown) == len(source.class_names):
+            finder.classes.indices_of(unknown)  # Raises, with both lists of names.
+        warn(f"The model has no class {some_of(unknown)}; those objects are not scored.")
+    source.keep([name for name in source.class_names if name not in unknown], finder.detects)
+    photos = _photos_to_score(source, split, folder)
+    return score_boxes(finder, source, *photos, folder, _seen_digests(choices))
+
+
+def _finds_boxes(choice: ModelChoice) -> bool:
+    from keras_deepconv.tasks.loading import CLASSIFIER, task_of
+
+    return task_of(choice) != CLASSIFIER
+
+
+def _photos_to_score(
+    source: Source, split: str | None = None, folder: Path | None = None
+) -> tuple[Items, int | None, str]:
+    """The photos, their number if it is known, and their split's name."""
+    split = _choose_split(source, split)
+    if folder is not None:
+        folder.mkdir(parents=True, exist_ok=True)  # Fail before the work, not after.
+    if split == "all":
+        return source.items(), len(source), split
+    return source.items(split), None, split
 
 
 def _open_devices(strategy: Any) -> tuple[Any, bool]:

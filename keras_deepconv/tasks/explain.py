@@ -1,6 +1,5 @@
 """Shows what a model looked at."""
 
-import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,7 +7,8 @@ import numpy as np
 from PIL import Image
 
 from keras_deepconv import pictures
-from keras_deepconv.errors import ImageError, UsageError, warn
+from keras_deepconv.errors import ImageError, warn
+from keras_deepconv.files import Location
 from keras_deepconv.images import Photo
 from keras_deepconv.inference.grad_cam import GradCam
 from keras_deepconv.inference.keras_runtime import KerasRuntime
@@ -18,7 +18,7 @@ from keras_deepconv.protocols import CENTER, center_crop
 from keras_deepconv.records import Prediction
 from keras_deepconv.tasks.classifier import Photos, named_photos
 from keras_deepconv.tasks.loading import load
-from keras_deepconv.tasks.model_arguments import Location, ModelArgument, choose_models
+from keras_deepconv.tasks.model_arguments import ModelArgument, choose_one
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,7 @@ def explain(
         layer: The layer whose map is weighed. By default, the last convolutions.
         output_dir: Where to write each overlay as a PNG.
     """
-    choice, *others = choose_models(model, weights)
-    if others:
-        raise UsageError("`explain` takes one model.")
-    loaded = load(choice)
+    loaded = load(choose_one(model, weights, "explain"))
     classes, grad_cam = loaded.classes, GradCam(loaded.graph, layer)
     asked = None if label is None else classes.indices_of([label])[0]
     named = list(named_photos(photos))
@@ -82,13 +79,7 @@ def explain(
         if output_dir is None:
             explanations.append(Explanation(name, found, heat, overlay, None))
         else:
-            path = _overlay_path(Path(output_dir), name, found)
+            path = pictures.path_for(Path(output_dir).expanduser(), name, index)
             pictures.save(path, overlay)
             explanations.append(Explanation(name, found, heat, None, str(path)))
     return explanations
-
-
-def _overlay_path(folder: Path, name: str, found: Prediction) -> Path:
-    """Photos in different folders may share a name, and no overlay may overwrite a photo."""
-    tag = hashlib.sha256(f"{name!a} {found.index}".encode()).hexdigest()[:6]
-    return folder / f"{Path(name).stem[:100]}.{tag}.png"

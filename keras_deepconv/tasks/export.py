@@ -10,26 +10,25 @@ from typing import Any
 import numpy as np
 
 from keras_deepconv import files
+from keras_deepconv.checkpoints.box_models import CLASSIFIER
 from keras_deepconv.checkpoints.saved import LabelledModel
 from keras_deepconv.errors import ExportError, UsageError, require_choice, require_count
 from keras_deepconv.export import model_card, saved_model, self_check, serving_files, versions
 from keras_deepconv.export.signatures import Signatures
 from keras_deepconv.export.single_files import litert_bytes, onnx_bytes
+from keras_deepconv.files import Location
 from keras_deepconv.inference.exported import open_exported
 from keras_deepconv.inference.keras_runtime import KerasRuntime
 from keras_deepconv.inference.scorer import Scorer
 from keras_deepconv.passes.optimizing import fold_all, optimize
 from keras_deepconv.progress import log
 from keras_deepconv.protocols import CENTER, find_protocol
+from keras_deepconv.tasks.box_finders import open_finder
 from keras_deepconv.tasks.calibration import sample_crops
-from keras_deepconv.tasks.evaluate import measure_accuracy
-from keras_deepconv.tasks.loading import load
-from keras_deepconv.tasks.model_arguments import (
-    Location,
-    ModelArgument,
-    WeightsArgument,
-    choose_models,
-)
+from keras_deepconv.tasks.evaluate import evaluate_boxes, evaluate_classes
+from keras_deepconv.tasks.export_boxes import BoxExport
+from keras_deepconv.tasks.loading import load, task_of
+from keras_deepconv.tasks.model_arguments import ModelArgument, WeightsArgument, choose_models
 
 SUFFIXES = {"litert": ".tflite", "onnx": ".onnx"}
 _PRECISIONS = {
@@ -66,12 +65,12 @@ def export_model(
     *,
     target: str = "saved_model",
     precision: str = "float32",
-    protocol: str = "center",
+    protocol: str | None = None,
     scales: Sequence[int] | None = None,
     data: Location | None = None,
     data_dir: Location | None = None,
     name: str | None = None,
-    top_k: int = 5,
+    top_k: int | None = None,
     device: str = "cpu",
     min_agreement: float = MIN_AGREEMENT,
 ) -> Export:
@@ -86,16 +85,28 @@ def export_model(
         data: Labelled photos on which to measure accuracy for the model card. For int8, any
             photos like those the model will see, half to calibrate it and half to check it.
         name: By default, the name of `output_dir` for a SavedModel, and the network's for a file.
-        top_k: How many classes a SavedModel returns for each photo.
+        top_k: How many classes a SavedModel returns for each photo (5); for a detector, how many
+            boxes (100).
         device: What a SavedModel is tuned for: "cpu", or "gpu", which keeps cuDNN's convolutions.
         min_agreement: An int8 file is published only if this share of its answers are float32's.
     """
     require_choice("target", target, ("saved_model", *SUFFIXES))
     require_choice("precision", precision, _PRECISIONS[target])
     require_choice("device", device, ("cpu", "gpu"))
-    require_count("top_k", top_k)
-    chosen = find_protocol(protocol, scales)
-    choices = choose_models(model, weights)
+    if top_k is not None:
+        require_count("top_k", top_k)
+    if "://" in str(output_dir):
+        raise UsageError("`output_dir` must be local: a bucket cannot publish a folder at once.")
+    base, choices = Path(output_dir).expanduser(), choose_models(model, weights)
+    if (task := task_of(choices[0])) != CLASSIFIER:
+        if target != "saved_model":
+            raise UsageError(f"A {task} exports only as a SavedModel; drop `target`.")
+        finder = open_finder(choices, protocol, scales, "float32")
+        served = BoxExport(finder, top_k, device, precision)
+        score = None if data is None else evaluate_boxes(finder, choices, data, data_dir).headline()
+        card = model_card.describe(finder.models, finder.protocol, score) | {"precision": precision}
+        return _publish(base, name, card, served)
+    chosen = find_protocol(protocol or "center", scales)
     if target != "saved_model" and (len(choices) > 1 or chosen is not CENTER):
         raise UsageError(
             f"A {target} file holds one model that takes crops. Give ensembles and protocols to "
@@ -103,15 +114,12 @@ def export_model(
         )
     if precision == "int8" and data is None:
         raise UsageError("int8 needs `data`: photos like those that the model will see.")
-    if "://" in str(output_dir):
-        raise UsageError("`output_dir` must be local: a bucket cannot publish a folder at once.")
-    base = Path(output_dir).expanduser()
     models = [load(choice) for choice in choices]
     scorer = Scorer([KerasRuntime(one, library="plain") for one in models], chosen)
     accuracy = None
     if data is not None and precision != "int8":
-        accuracy = measure_accuracy(scorer, choices, data, data_dir)
-    card = model_card.describe(models, scorer.protocol, accuracy) | {"precision": precision}
+        accuracy = evaluate_classes(scorer, choices, data, data_dir).headline()
+    card = model_card.describe(models, scorer.protocol.name, accuracy) | {"precision": precision}
     if target != "saved_model" and scorer.protocol is not CENTER:
         raise UsageError(f"A {target} file takes crops, and an SVM on dense descriptors does not.")
     # Winograd's convolution is for TensorFlow on processors; the other targets choose their own.
@@ -121,13 +129,8 @@ def export_model(
         else fold_all
     )
     models = [dataclasses.replace(one, graph=rewrite(one.graph)) for one in models]
-    log.info("Exporting, and checking the result.")
     if target == "saved_model":
-        name = name or serving_files.configured_name(base) or base.resolve().name
-        return _export_saved_model(
-            base, serving_files.serving_name(name), models, scorer, card, top_k
-        )
-
+        return _publish(base, name, card, _ClassExport(models, scorer, top_k or 5, precision))
     (only,) = models
     network = only.provenance.get("network", "model")
     stem = serving_files.serving_name(name or network + "-int8" * (precision == "int8"))
@@ -136,30 +139,41 @@ def export_model(
     return _export_file(path, target, only, scorer, card, crops, min_agreement)
 
 
-def _export_saved_model(
-    base: Path,
-    name: str,
-    models: Sequence[LabelledModel],
-    scorer: Scorer,
-    card: dict[str, Any],
-    top_k: int,
+class _ClassExport:
+    """The endpoints of classifiers, requests for them, and the check of their answers."""
+
+    def __init__(
+        self, models: Sequence[LabelledModel], scorer: Scorer, top_k: int, precision: str
+    ) -> None:
+        self._scorer, self._precision, first = scorer, precision, models[0]
+        self.endpoints = Signatures(models, scorer.protocol, top_k).endpoints()
+        self.variables = [variable for model in models for variable in model.graph.variables]
+        self.requests = self_check.sample_requests(
+            scorer.protocol.for_scale(first.scale).short_sides(first.side)[0]
+        )
+
+    def check(self, folder: Path) -> None:
+        self_check.require_same_answers(folder, self._scorer, self.requests, self._precision)
+
+
+def _publish(
+    base: Path, name: str | None, card: dict[str, Any], served: _ClassExport | BoxExport
 ) -> Export:
-    first = models[0]
-    requests = self_check.sample_requests(
-        scorer.protocol.for_scale(first.scale).short_sides(first.side)[0]
+    log.info("Exporting, and checking the result.")
+    name = serving_files.serving_name(
+        name or serving_files.configured_name(base) or base.resolve().name
     )
-    endpoints = Signatures(models, scorer.protocol, top_k).endpoints()
 
     def fill(draft: Path) -> None:
-        saved_model.write(draft, endpoints, [v for one in models for v in one.graph.variables])
-        self_check.require_same_answers(draft, scorer, requests, card["precision"])
-        serving_files.write_warmup(draft, name, requests)
+        saved_model.write(draft, served.endpoints, served.variables)
+        served.check(draft)
+        serving_files.write_warmup(draft, name, served.requests)
         model_card.write(draft / "assets.extra", name, card)
 
     path = versions.publish(base, fill)
     serving_files.write_configs(base, name)
-    commands = serving_files.docker_command(base, name), serving_files.curl_command(name)
-    return Export(str(path), "saved_model", name, *commands)
+    curl = serving_files.curl_command(name, "proposals" in served.requests["serving_default"])
+    return Export(str(path), "saved_model", name, serving_files.docker_command(base, name), curl)
 
 
 def _export_file(
@@ -171,6 +185,7 @@ def _export_file(
     crops: list[np.ndarray],
     min_agreement: float,
 ) -> Export:
+    log.info("Exporting, and checking the result.")
     result = Export(str(path), target, path.stem)
     checked = crops[1::2] or [self_check.sample_photo(model.side)[:, : model.side]]
     with files.replacing(path) as draft:

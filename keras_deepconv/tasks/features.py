@@ -18,6 +18,7 @@ from keras_deepconv.data.scan import report_unreadable
 from keras_deepconv.data.source import Source
 from keras_deepconv.data.unlabelled import open_photos
 from keras_deepconv.errors import ImageError, UsageError, require_choice
+from keras_deepconv.files import Location
 from keras_deepconv.inference.keras_runtime import KerasRuntime
 from keras_deepconv.inference.runtime import PRECISIONS
 from keras_deepconv.inference.scorer import Scorer
@@ -27,12 +28,7 @@ from keras_deepconv.progress import log, progress_bar
 from keras_deepconv.protocols import CENTER
 from keras_deepconv.tasks.classifier import Photos, named_photos, or_raise
 from keras_deepconv.tasks.loading import load_graph
-from keras_deepconv.tasks.model_arguments import (
-    Location,
-    ModelArgument,
-    WeightsArgument,
-    choose_models,
-)
+from keras_deepconv.tasks.model_arguments import ModelArgument, WeightsArgument, choose_models
 
 
 class FeatureExtractor:

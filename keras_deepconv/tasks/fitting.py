@@ -2,24 +2,29 @@
 
 import dataclasses
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 from keras_deepconv import strategies
 from keras_deepconv.checkpoints import saved
 from keras_deepconv.checkpoints.run_folder import MODEL
 from keras_deepconv.data.augmenter import Augmenter
+from keras_deepconv.data.class_feeds import EvaluationFeed, TrainingFeed
 from keras_deepconv.data.color_statistics import ColorStatistics, color_statistics
-from keras_deepconv.data.feeds import EvaluationFeed, TrainingFeed
-from keras_deepconv.data.source import TEST, TRAIN, VALIDATION
+from keras_deepconv.data.source import TEST, TRAIN, VALIDATION, Items
 from keras_deepconv.errors import DataError, UsageError, warn
 from keras_deepconv.inference.keras_runtime import KerasRuntime
 from keras_deepconv.inference.scorer import Scorer
+from keras_deepconv.networks.blocks import Top
+from keras_deepconv.networks.googlenet import AUXILIARY_MIN_SIDE
 from keras_deepconv.passes.winograd import winograd_for_training
 from keras_deepconv.protocols import CENTER, DEFAULT_SCALE
-from keras_deepconv.tasks.evaluate import score
-from keras_deepconv.tasks.evaluation_report import write_report
+from keras_deepconv.records import Architecture
+from keras_deepconv.tasks.class_evaluation import score_classes
+from keras_deepconv.tasks.reports import Report
 from keras_deepconv.training.drivers import driver_for
 from keras_deepconv.training.history import History
 from keras_deepconv.training.initialization import building
@@ -39,6 +44,22 @@ def split_settings(recipe: Recipe, settings: dict[str, Any]) -> tuple[Recipe, Ru
     options = {name: value for name, value in settings.items() if name in _OPTION_NAMES}
     changes = {name: value for name, value in settings.items() if name not in options}
     return recipe.replace(**changes), RunOptions(**options)
+
+
+def suited_to(recipe: Recipe, architecture: Architecture) -> Recipe:
+    """`recipe` as it applies to one network."""
+    if architecture.family == "vgg":
+        return recipe.replace(auxiliary_weight=0.0)
+    if recipe.auxiliary_weight and recipe.image_size < AUXILIARY_MIN_SIDE:
+        raise UsageError(
+            f"The auxiliary heads need an `image_size` of at least {AUXILIARY_MIN_SIDE}; "
+            "raise it, or set auxiliary_weight to 0."
+        )
+    return recipe
+
+
+def top_for(recipe: Recipe, classes: int) -> Top:
+    return Top(classes, None, recipe.dropout, recipe.auxiliary_weight > 0)
 
 
 def fit_batch_size(recipe: Recipe, photos: int, options: RunOptions, strategy: Any) -> Recipe:
@@ -105,10 +126,11 @@ def fit(
 
     best = dict(zip(map(id, learner.model_variables), loop.best_values(), strict=True))
     values = [best[id(w)] if id(w) in best else w.numpy() for w in model.weights]
-    with building(options.init_seed, "float32"):
-        plain = build()
-    plain.set_weights(values)
-    return plain, loop.history
+    if options.precision != "float32" or strategy is not tf.distribute.get_strategy():
+        with building(options.init_seed, "float32"):
+            model = build()
+    model.set_weights(values)
+    return model, loop.history
 
 
 def fit_classifier(
@@ -138,7 +160,7 @@ def fit_classifier(
         reserved,
     )
     objective = Classification(
-        Augmenter(recipe.augmentation, side, *([colors.components] if colors else [])),
+        Augmenter(recipe.augmentation, side, colors.components if colors else None),
         [run.counts[name] for name in run.class_names],
         recipe.label_smoothing,
         recipe.auxiliary_weight,
@@ -150,32 +172,31 @@ def fit_classifier(
 def finish_classifier(
     run: Run, model: keras.Model, history: History, provenance: dict[str, Any]
 ) -> RunResult:
-    """Scores the model on the test photos, saves it, and marks the run as finished."""
+    final = saved.with_info(model, run.class_names, provenance, run.source.is_multi_label)
+
+    def test(items: Items, count: int, folder: Path) -> Report:
+        scorer = Scorer([KerasRuntime(saved.label(final, run.folder.location))], CENTER)
+        return score_classes(scorer, run.source, items, count, TEST, folder, run.class_names)
+
+    return finish(run, final, history, test)
+
+
+def finish(
+    run: Run, model: keras.Model, history: History, test: Callable[[Items, int, Path], Report]
+) -> RunResult:
+    """Has `test` score the test photos into a folder, saves `model`, and ends the run."""
     if not run.writes:
         return run.report(history)
     for layer in model.layers:
         layer.trainable = True
-
-    def labelled_with(facts: dict[str, Any]) -> keras.Model:
-        return saved.with_info(model, run.class_names, facts, run.source.is_multi_label)
-
-    final = labelled_with(provenance)
-    tested = run.photos(TEST).examples
-    test = None
-    if tested:
-        labelled = saved.label(final, run.folder.location)
-        scorer = Scorer([KerasRuntime(labelled)], CENTER)
-        items = run.source.read(tested)
-        evaluation, answers = score(
-            scorer, run.source, items, len(tested), class_names=run.class_names
-        )
-        evaluation = dataclasses.replace(evaluation, split=TEST)
+    scores = None
+    if tested := run.photos(TEST).examples:
         with run.folder.filling() as scratch:
-            write_report(scratch, evaluation, answers, scorer.classes, run.source)
-        test = dataclasses.asdict(evaluation)
-        final = labelled_with(provenance | {"test": evaluation.headline()})
+            report = test(run.source.read(tested), len(tested), scratch)
+        saved.add_provenance(model, test=report.headline())
+        scores = dataclasses.asdict(report)
     else:
         warn("There are no test photos, so this run reports no accuracy.")
     with run.folder.writing(MODEL) as draft:
-        final.save(draft)
-    return run.report(history, finished=True, test=test)
+        model.save(draft)
+    return run.report(history, finished=True, test=scores)

@@ -1,6 +1,7 @@
 """Turns a model argument into a Keras model with its class names."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,11 @@ import keras
 from keras_deepconv import catalog
 from keras_deepconv.applications import assemble
 from keras_deepconv.checkpoints import saved
+from keras_deepconv.checkpoints.box_models import CLASSIFIER, DETECTOR, LOCALIZER, BoxModel
 from keras_deepconv.checkpoints.run_folder import MODEL, SETTINGS, RunFolder
 from keras_deepconv.errors import UsageError
 from keras_deepconv.importers.checkpoint import Checkpoint
+from keras_deepconv.labels import Classes
 from keras_deepconv.layers import InputAdapter
 from keras_deepconv.networks.blocks import CLASSIFIER_NAME, Top
 from keras_deepconv.passes.graph import Graph
@@ -20,6 +23,7 @@ from keras_deepconv.records import KERAS_INPUT, Architecture
 from keras_deepconv.strategies import require_tensorflow_backend
 from keras_deepconv.tasks.model_arguments import ModelChoice
 
+_RUN_BY = {LOCALIZER: "localize", DETECTOR: "detect"}
 _INHERITED = ("network", "weights", "license", "credit")
 
 
@@ -34,13 +38,36 @@ def load_graph(choice: ModelChoice) -> tuple[Graph, dict[str, Any]]:
     return saved.pixel_graph(model, choice.name), provenance
 
 
-def load_keras(choice: ModelChoice) -> tuple[keras.Model, dict[str, Any]]:
+def load_box_model(choice: ModelChoice, task: str) -> BoxModel:
+    model, provenance = load_keras(choice, task)
+    return BoxModel(choice.name, model, Classes.named(saved.read_info(model)[0] or ()), provenance)
+
+
+def task_of(choice: ModelChoice) -> str:
+    """Which of the three kinds of model this is, without loading it."""
+    source = choice.weights or choice.saved
+    if choice.request is not None and not _is_saved_model(source):
+        return CLASSIFIER
+    if isinstance(source, keras.Model):
+        return saved.read_info(source)[1].get("task", CLASSIFIER)
+    with _saved_file(str(source)) as path:
+        return (saved.peek_provenance(path) or {}).get("task", CLASSIFIER)
+
+
+def load_keras(choice: ModelChoice, task: str = CLASSIFIER) -> tuple[keras.Model, dict[str, Any]]:
     """The model, and what is known of where it came from."""
     require_tensorflow_backend()
+    if (found := task_of(choice)) != task:
+        advice = f"use `{_RUN_BY[found]}`" if task == CLASSIFIER else f"`train-{task}` makes one"
+        raise UsageError(f"{choice.name} is a {found}, and this needs a {task}; {advice}.")
     if choice.request is not None and not _is_saved_model(choice.weights):
         return _load_network(choice.request, choice.weights)
     source = choice.weights or choice.saved
-    model = source if isinstance(source, keras.Model) else _load_saved(str(source))
+    if isinstance(source, keras.Model):
+        model = source
+    else:
+        with _saved_file(str(source)) as path:
+            model = saved.read_model(path)
     provenance = saved.read_info(model)[1]
     if choice.request is not None and provenance.get("network") not in choice.request.candidates():
         raise UsageError(
@@ -94,10 +121,10 @@ def run_folder_of(choice: ModelChoice) -> RunFolder | None:
 def _is_saved_model(weights: Any) -> bool:
     """A run's model keeps its class names and input size, also when it is given as `weights`."""
     path = Path(weights).expanduser()
-    return (path / SETTINGS).is_file() or saved.has_info(path)
+    return (path / SETTINGS).is_file() or saved.peek_provenance(path) is not None
 
 
-def _load_saved(location: str) -> keras.Model:
+def _saved_file(location: str) -> AbstractContextManager[Path]:
     if location.lower().endswith(".keras"):
         parent, _, name = location.rpartition("/")
         folder = RunFolder(parent or ("/" if location[0] == "/" else "."))
@@ -107,8 +134,7 @@ def _load_saved(location: str) -> keras.Model:
             folder.read_json(SETTINGS)  # Refuses a newer format.
         if not folder.has(MODEL):
             raise UsageError(_why_no_model(folder))
-    with folder.reading(name) as path:
-        return saved.read_model(path)
+    return folder.reading(name)
 
 
 def _why_no_model(folder: RunFolder) -> str:

@@ -8,8 +8,8 @@ from typing import Any
 
 from keras_deepconv import catalog
 from keras_deepconv.errors import UsageError
+from keras_deepconv.files import Location
 
-Location = str | os.PathLike[str]
 ModelArgument = Any  # A network's name, a run folder, a saved file, a Keras model; or a list.
 WeightsArgument = Location | Sequence[Location | None] | None
 
@@ -49,6 +49,13 @@ def choose_models(model: ModelArgument, weights: WeightsArgument = None) -> list
         elif paired.get(index):
             raise UsageError(f"{choice.name} holds its own weights; drop `weights`.")
     return choices
+
+
+def choose_one(model: ModelArgument, weights: WeightsArgument, job: str) -> ModelChoice:
+    choice, *others = choose_models(model, weights)
+    if others:
+        raise UsageError(f"`{job}` takes one model.")
+    return choice
 
 
 def _choose(model: Any) -> ModelChoice:

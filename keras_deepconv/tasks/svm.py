@@ -11,11 +11,12 @@ from keras_deepconv import strategies
 from keras_deepconv.data.opening import open_source
 from keras_deepconv.data.source import TRAIN, VALIDATION
 from keras_deepconv.errors import DataError, ImageError, UsageError
+from keras_deepconv.files import Location
 from keras_deepconv.passes.copying import standalone_model
 from keras_deepconv.progress import progress_bar
 from keras_deepconv.tasks.features import FeatureExtractor
 from keras_deepconv.tasks.fitting import finish_classifier
-from keras_deepconv.tasks.model_arguments import Location, ModelArgument, WeightsArgument
+from keras_deepconv.tasks.model_arguments import ModelArgument, WeightsArgument
 from keras_deepconv.training.history import History
 from keras_deepconv.training.options import RunOptions
 from keras_deepconv.training.runs import Run, RunResult

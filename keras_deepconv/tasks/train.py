@@ -10,12 +10,11 @@ from keras_deepconv.applications import assemble
 from keras_deepconv.checkpoints.assign import assign
 from keras_deepconv.data.opening import open_source
 from keras_deepconv.errors import UsageError
-from keras_deepconv.networks.blocks import Top
-from keras_deepconv.networks.googlenet import AUXILIARY_MIN_SIDE
+from keras_deepconv.files import Location
 from keras_deepconv.records import KERAS_INPUT, Architecture
 from keras_deepconv.tasks import fitting
 from keras_deepconv.tasks.loading import StartingPoint, starting_point
-from keras_deepconv.tasks.model_arguments import Location, choose_models
+from keras_deepconv.tasks.model_arguments import choose_models
 from keras_deepconv.training import initialization
 from keras_deepconv.training.recipes import Recipe, find_recipe
 from keras_deepconv.training.runs import Run, RunResult
@@ -45,13 +44,7 @@ def train(
         raise UsageError(f"`model` must be one of {', '.join(catalog.NETWORKS)}; got {model!r}.")
     chosen, options = fitting.split_settings(find_recipe(recipe or request.family), settings)
     architecture = _architecture(request, chosen)
-    if architecture.family == "vgg":
-        chosen = chosen.replace(auxiliary_weight=0.0)
-    elif chosen.auxiliary_weight and chosen.image_size < AUXILIARY_MIN_SIDE:
-        raise UsageError(
-            f"The auxiliary heads need an `image_size` of at least {AUXILIARY_MIN_SIDE}; "
-            "raise it, or set auxiliary_weight to 0."
-        )
+    chosen = fitting.suited_to(chosen, architecture)
     strategy = strategies.open_strategy(options.strategy)
     start = None if init_from is None else starting_point(choose_models(init_from)[0])
 
@@ -71,11 +64,10 @@ def train(
         normalization = start.checkpoint.normalization
 
     def build() -> keras.Model:
-        top = Top(len(run.class_names), None, chosen.dropout, chosen.auxiliary_weight > 0)
         built = assemble.connect(
             keras.Input((chosen.image_size, chosen.image_size, 3)),
             architecture,
-            top,
+            fitting.top_for(chosen, len(run.class_names)),
             None if normalization == KERAS_INPUT else normalization,
             initializer=initialization.initializer(chosen.initializer),
             name=network.replace("-", "_"),

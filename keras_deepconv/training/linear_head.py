@@ -10,12 +10,16 @@ _DEFAULT_STRENGTH = 3e-2
 Labelled = tuple[np.ndarray, np.ndarray]  # Features, class indices.
 
 
-def fit_linear_head(training: Labelled, validation: Labelled, balance: bool) -> list[np.ndarray]:
-    """The kernel and bias with the lowest validation loss. Every class needs a training photo."""
+def fit_linear_head(
+    training: Labelled, validation: Labelled, count: int, balance: bool
+) -> list[np.ndarray]:
+    """The kernel and bias with the lowest validation loss, for `count` classes."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
     features, labels = training
+    if len(set(labels)) < max(count, 2):  # Left to training: a localiser may have one class.
+        return [np.zeros((features.shape[1], count), np.float32), np.zeros(count, np.float32)]
     mean = features.mean(axis=0)
     # One scale for all: scaling each feature would blow up those that rarely fire.
     scale = float(np.sqrt(features.var(axis=0).mean())) or 1.0

@@ -135,6 +135,24 @@ _VGG = Recipe(  # Simonyan & Zisserman, section 3.1.
     dropout=0.5,
     initializer="he",
 )
+_FINETUNE = Recipe(
+    "finetune",
+    Augmentation("area", area=(0.5, 1.0)),
+    epochs=12,
+    batch_size=16,
+    learning_rate=3e-3,
+    weight_decay=1e-4,
+    clip_norm=10.0,
+    dropout=0.5,
+    average_decay=0.98,
+    warmup_epochs=1,
+    balance_classes=True,
+    monitor="loss",
+    stop_after=4,
+)
+_DETECTOR = _FINETUNE.replace(
+    name="detector", image_size=640, batch_size=2, dropout=0.2, balance_classes=False
+)
 RECIPES = {
     recipe.name: recipe
     for recipe in (
@@ -167,20 +185,11 @@ RECIPES = {
             batch_norm=True,
             initializer="he",
         ),
-        Recipe(
-            "finetune",
-            Augmentation("area", area=(0.5, 1.0)),
-            epochs=12,
-            batch_size=16,
-            learning_rate=3e-3,
-            weight_decay=1e-4,
-            clip_norm=10.0,
-            dropout=0.5,
-            average_decay=0.98,
-            warmup_epochs=1,
-            balance_classes=True,
-            monitor="loss",
-            stop_after=4,
+        _FINETUNE,
+        _FINETUNE.replace(name="localizer", epochs=30, dropout=0.2, stop_after=8),
+        _DETECTOR,
+        _DETECTOR.replace(  # R-CNN's 128 regions a step.
+            name="detector-warp", image_size=PAPER_SIDE, epochs=4, batch_size=4, warmup_epochs=0.5
         ),
     )
 }

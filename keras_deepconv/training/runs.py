@@ -10,6 +10,7 @@ from typing import Any
 
 from keras_deepconv import __version__, pictures, strategies
 from keras_deepconv.checkpoints.run_folder import METRICS, SETTINGS, RunFolder
+from keras_deepconv.data.box_source import BoxSource
 from keras_deepconv.data.feeds import LabelledPhotos
 from keras_deepconv.data.scan import copies, report_unreadable, scan
 from keras_deepconv.data.source import SPLITS, TRAIN, Example, Source
@@ -136,11 +137,13 @@ class Run:
     def _class_names(self) -> list[str]:
         location = self.source.location
         labels = {name for example in self.examples for name in self.source.labels_of(example)}
+        if not labels:
+            raise DataError(f"{location} has no readable photo with a label.")
         if untrained := sorted(labels - set(self.counts)):
             raise DataError(f"{location} has no training photos of class {some_of(untrained)}.")
         if empty := [name for name in self.source.class_names if name not in labels]:
             warn(f"Class {some_of(empty)} has no readable photo, and is left out.")
-        if len(labels) < 2:
+        if len(labels) < 2 and not isinstance(self.source, BoxSource):
             raise DataError(f"Training needs two classes; {location} has only {labels.pop()!r}.")
         groups = copies(self.examples)
         if conflicts := [g[0].name for g in groups if len({e.label for e in g}) > 1]:

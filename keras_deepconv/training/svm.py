@@ -88,17 +88,20 @@ def _temperature(scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, n
     return _minimize(loss, [1.0]), np.zeros(1)
 
 
+def platt_line(values: np.ndarray, verdicts: np.ndarray) -> np.ndarray:
+    """The slope and offset that make `values` logits. Verdicts of -1 are ignored."""
+    values, present = values[verdicts >= 0], verdicts[verdicts >= 0] > 0
+    positives, negatives = present.sum(), (~present).sum()
+    softened = np.where(present, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+
+    def loss(line: np.ndarray) -> float:
+        logits = line[0] * values + line[1]
+        return float(np.sum(np.logaddexp(0, logits) - softened * logits))
+
+    return _minimize(loss, [1.0, 0.0])
+
+
 def _platt(scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    def fit(values: np.ndarray, present: np.ndarray) -> np.ndarray:
-        positives, negatives = present.sum(), (~present).sum()
-        softened = np.where(present, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-
-        def loss(line: np.ndarray) -> float:
-            logits = line[0] * values + line[1]
-            return float(np.sum(np.logaddexp(0, logits) - softened * logits))
-
-        return _minimize(loss, [1.0, 0.0])
-
-    lines = [fit(s[t >= 0], t[t >= 0] > 0) for s, t in zip(scores.T, targets.T, strict=True)]
+    lines = [platt_line(s, t) for s, t in zip(scores.T, targets.T, strict=True)]
     slopes, offsets = np.array(lines).T
     return slopes, offsets

@@ -1,55 +1,34 @@
-"""The result of an evaluation, and the files that show it."""
+"""A classifier's scores on labelled photos, and the files that show them."""
 
 import dataclasses
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from keras_deepconv import files, metrics, pictures
-from keras_deepconv.data.source import Example, Source
+from keras_deepconv.data.source import Example, Items, Source
 from keras_deepconv.images import Photo
+from keras_deepconv.inference.scorer import Scorer
 from keras_deepconv.labels import Classes
 from keras_deepconv.protocols import center_crop
+from keras_deepconv.tasks.reports import Report, Tally
 
 _MISTAKES_SHOWN = 24
-
-
-@dataclass(frozen=True, kw_only=True)
-class Report:
-    """What every evaluation says.
-
-    Attributes:
-        images: The photos that were scored.
-        skipped: The photos that could not be read; `unreadable` names them.
-        left_out: The photos that had trained or chosen the model.
-        crops_per_image: Views of each photo for each model, a dense pass counting as one.
-        published: The weights' published accuracy, given only for ImageNet's validation set.
-    """
-
-    protocol: str
-    images: int
-    skipped: int
-    crops_per_image: int
-    seconds: float
-    split: str = "all"
-    left_out: int = 0
-    unreadable: list[dict[str, str]] = field(default_factory=list)
-    published: list[dict[str, Any]] = field(default_factory=list)
-    per_class: list[Any] = field(default_factory=list)
-
-    def headline(self) -> dict[str, Any]:
-        """The few figures that travel with a model."""
-        keys = ("protocol", "images", "top1", "top1_interval", "map")
-        return {key: getattr(self, key) for key in keys if hasattr(self, key)}
+_IMAGENET_VALIDATION = (50_000, 1000)  # Photos, classes.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation(Report):
-    """For one class a photo. Accuracies are fractions, and intervals have 95% confidence."""
+    """For one class a photo. Accuracies are fractions, and intervals have 95% confidence.
 
+    Attributes:
+        crops_per_image: Views of each photo for each model, a dense pass counting as one.
+    """
+
+    crops_per_image: int
     top1: float
     top5: float
     top1_interval: tuple[float, float]
@@ -61,6 +40,7 @@ class Evaluation(Report):
 class MultiLabelEvaluation(Report):
     """For any number of classes a photo: the mean of each class's average precision."""
 
+    crops_per_image: int
     map: float
 
 
@@ -80,7 +60,45 @@ class Answer:
     targets: Any = None
 
 
-def answer_of(
+def score_classes(
+    scorer: Scorer,
+    source: Source,
+    items: Items,
+    total: int | None,
+    split: str,
+    folder: Path | None = None,
+    class_names: Sequence[str] | None = None,
+    seen: Set[str] = frozenset(),
+    published: Sequence[dict[str, Any]] = (),
+) -> Report:
+    """Scores `items` of `source`, and writes the report's files into `folder`.
+
+    Args:
+        class_names: The classes among `items`, where those are fewer than the source's.
+        published: The figures to give if these turn out to be ImageNet's validation photos.
+    """
+    names = class_names or source.class_names
+    indices = dict(zip(names, scorer.classes.indices_of(names), strict=True))
+    tally, answers = Tally(source, seen), []
+    for example, result in tally.readable(scorer.score(tally.unseen(items, total))):
+        labels = {indices[name]: sure for name, sure in source.labels_of(example).items()}
+        answers.append(_answer_of(example, result, labels, source.is_multi_label))
+    report = (_summarize_multi_label if source.is_multi_label else _summarize)(
+        answers,
+        scorer.classes,
+        protocol=scorer.protocol.name,
+        crops_per_image=scorer.protocol.view_count,
+        split=split,
+        **tally.details(),
+    )
+    if (report.images, len(report.per_class)) == _IMAGENET_VALIDATION:
+        report = dataclasses.replace(report, published=list(published))
+    if folder is not None:
+        _write_report(folder, report, answers, scorer.classes, source)
+    return report
+
+
+def _answer_of(
     example: Example, probabilities: np.ndarray, labels: dict[int, bool], multi_label: bool
 ) -> Answer:
     order = metrics.ranking(probabilities)
@@ -93,7 +111,7 @@ def answer_of(
     return dataclasses.replace(answer, scores=probabilities, targets=targets)
 
 
-def summarize_multi_label(answers: Sequence[Answer], classes: Classes, **details: Any) -> Report:
+def _summarize_multi_label(answers: Sequence[Answer], classes: Classes, **details: Any) -> Report:
     scores, targets = (
         np.array([getattr(a, key) for a in answers]).T for key in ("scores", "targets")
     )
@@ -103,16 +121,15 @@ def summarize_multi_label(answers: Sequence[Answer], classes: Classes, **details
         for i in np.flatnonzero(targets.max(1) > 0)
     ]
     mean = float(np.mean([row["average_precision"] for row in per_class] or [0]))
-    return MultiLabelEvaluation(images=len(answers), map=mean, per_class=per_class, **details)
+    return MultiLabelEvaluation(map=mean, per_class=per_class, **details)
 
 
-def summarize(answers: Sequence[Answer], classes: Classes, **details: Any) -> Report:
+def _summarize(answers: Sequence[Answer], classes: Classes, **details: Any) -> Report:
     truths, given = _columns(answers)
     count = len(answers)
     top1, top5 = (sum(answer.rank < k for answer in answers) for k in (1, 5))
     per_class = metrics.class_scores(truths, given, classes.ids, classes.labels)
     return Evaluation(
-        images=count,
         top1=top1 / count,
         top5=top5 / count,
         top1_interval=metrics.wilson_interval(top1, count),
@@ -123,7 +140,7 @@ def summarize(answers: Sequence[Answer], classes: Classes, **details: Any) -> Re
     )
 
 
-def write_report(
+def _write_report(
     folder: Path,
     evaluation: Report,
     answers: Sequence[Answer],
@@ -131,7 +148,7 @@ def write_report(
     source: Source,
 ) -> None:
     ids, labels = classes.ids, classes.labels
-    files.write_text(folder / "evaluation.json", files.json_text(dataclasses.asdict(evaluation)))
+    evaluation.write(folder)
     if source.is_multi_label:
         table = ((a.example.name, a.example.label, *a.scores.tolist()) for a in answers)
         files.write_text(folder / "predictions.csv", files.csv_text(("file", "label", *ids), table))

@@ -1,0 +1,134 @@
+"""The layers that turn a classifier into a localiser or a detector."""
+
+import math
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_deepconv.layers.resampling import resampling_matrix
+
+# For standardised features, these keep the rate that suits the pretrained layers stable here too.
+_BOX_GAIN, _VOTE_GAIN = 3.0, 10.0
+
+
+@keras.saving.register_keras_serializable(package="keras_deepconv")
+class RegionPooling(keras.layers.Layer):
+    """Resizes each region of a feature map to `cells` by `cells`, with an antialiasing filter.
+
+    It takes `[maps, regions]`, with regions of shape (photos, regions, 4) in pixels, and returns
+    all photos' regions as one batch. Being two matrix products, it compiles for any device.
+
+    Args:
+        stride: The pixels between neighbouring places of the map.
+        offset: The pixel at which its first place begins.
+    """
+
+    def __init__(self, cells: int, stride: int, offset: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(**(kwargs | {"dtype": "float32"}))
+        self.cells, self.stride, self.offset = cells, stride, offset
+
+    def call(self, inputs: Any) -> Any:
+        maps, regions = inputs
+        count, height, width, channels = ops.shape(maps)
+        places = ops.reshape((regions - self.offset) / self.stride, (-1, 4))
+        down = ops.reshape(self._weights(places[:, 1], places[:, 3], height), (count, -1, height))
+        rows = ops.matmul(down, ops.reshape(maps, (count, height, -1)))
+        across = self._weights(places[:, 0], places[:, 2], width)[:, None]
+        return ops.matmul(across, ops.reshape(rows, (-1, self.cells, width, channels)))
+
+    def _weights(self, low: Any, high: Any, length: Any) -> Any:
+        step = ops.maximum(high - low, 1e-3)[:, None] / self.cells
+        centres = low[:, None] + (ops.arange(self.cells, dtype="float32") + 0.5) * step
+        # Where a region overhangs the map, its edge is repeated.
+        centres = ops.clip(centres, 0.5, ops.cast(length, "float32") - 0.5)
+        return resampling_matrix(length, centres, step)
+
+    def compute_output_shape(self, input_shape: Any) -> tuple:
+        return None, self.cells, self.cells, input_shape[0][-1]
+
+    def get_config(self) -> dict[str, Any]:
+        settings = {"cells": self.cells, "stride": self.stride, "offset": self.offset}
+        return super().get_config() | settings
+
+
+@keras.saving.register_keras_serializable(package="keras_deepconv")
+class BoxRegression(keras.layers.Layer):
+    """For each class, (centre x, centre y, width, height) as fractions of the network's window.
+
+    From a vector, it is the VGG paper's linear layer. On a feature map, every place proposes a box
+    relative to itself and a weight for it, so what is learnt in one place holds in all.
+
+    Args:
+        per_class: Add each class's own weights to the shared ones, which rare classes rely on.
+        side: The side of the box that it answers before any training.
+    """
+
+    def __init__(
+        self, classes: int, per_class: bool = True, side: float = 0.5, **kwargs: Any
+    ) -> None:
+        super().__init__(**(kwargs | {"dtype": "float32"}))
+        self.classes, self.per_class, self.side = classes, per_class, side
+
+    def build(self, input_shape: tuple) -> None:
+        sets = 1 + self.classes * (self.per_class and self.classes > 1)
+        outputs = (sets, 4 if len(input_shape) == 2 else 5)
+        self.kernel = self.add_weight((input_shape[-1], math.prod(outputs)), "zeros", name="kernel")
+        self.bias = self.add_weight((math.prod(outputs),), "zeros", name="bias")
+        self._outputs = outputs
+
+    def call(self, x: Any) -> Any:
+        *places, channels = x.shape[1:]
+        y = ops.matmul(ops.reshape(x, (-1, channels)), self.kernel) / math.sqrt(channels)
+        y = ops.reshape(y + self.bias / _BOX_GAIN, (-1, math.prod(places), *self._outputs))
+        y = y[:, :, :1] + y[:, :, 1:] if self._outputs[0] > 1 else ops.repeat(y, self.classes, 2)
+        rows, columns = places or (1, 1)
+        down, across = (np.indices((rows, columns)).reshape(2, -1) + 0.5) / [[rows], [columns]]
+        starts = np.stack([across, down, *np.full((2, len(down)), self.side)], -1)[:, None]
+        proposed = _BOX_GAIN * y[..., :4] + starts.astype(np.float32)
+        if rows * columns == 1:
+            return proposed[:, 0]
+        return ops.sum(proposed * ops.softmax(_VOTE_GAIN * y[..., 4:], axis=1), axis=1)
+
+    def compute_output_shape(self, input_shape: tuple) -> tuple:
+        return input_shape[0], self.classes, 4
+
+    def get_config(self) -> dict[str, Any]:
+        settings = {"classes": self.classes, "per_class": self.per_class, "side": self.side}
+        return super().get_config() | settings
+
+
+@keras.saving.register_keras_serializable(package="keras_deepconv")
+class ScoredBoxes(keras.layers.Layer):
+    """Joins `[boxes, logits]` into shape (windows, classes, 5): a box, and then its score.
+
+    Args:
+        scoring: "logits", "softmax", "sigmoid", or "background": a softmax with one more class,
+            whose logit is zero.
+    """
+
+    def __init__(self, scoring: str = "logits", **kwargs: Any) -> None:
+        super().__init__(**(kwargs | {"dtype": "float32"}))
+        self.scoring = scoring
+
+    def call(self, inputs: Any) -> Any:
+        boxes, scores = inputs
+        if self.scoring == "background":
+            scores = ops.softmax(with_background(scores))[:, 1:]
+        elif self.scoring == "softmax":  # Keras's own warns of a single class.
+            scores = ops.exp(scores - ops.logsumexp(scores, axis=-1, keepdims=True))
+        elif self.scoring == "sigmoid":
+            scores = ops.sigmoid(scores)
+        return ops.concatenate([boxes, scores[..., None]], -1)
+
+    def compute_output_shape(self, input_shape: Any) -> tuple:
+        return (*input_shape[1], 5)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"scoring": self.scoring}
+
+
+def with_background(logits: Any) -> Any:
+    """`logits` after a first column for the background."""
+    return ops.pad(logits, [(0, 0), (1, 0)])
