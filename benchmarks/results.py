@@ -34,11 +34,12 @@ def _machine():
     return f"{core_count()} cores of {processor} ({', '.join(features)})"
 
 
-def record(name, header, rows, peers=()):
+def record(name, header, rows, peers=(), gpu=None):
+    packages = ("keras", *peers) if gpu else ("tensorflow", "keras", *peers)
     stored = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
     stored[name] = {
-        "machine": _machine(),
-        "versions": {package: version(package) for package in ("tensorflow", "keras", *peers)},
+        "machine": gpu or _machine(),
+        "versions": {package: version(package) for package in packages},
         "header": header,
         "rows": rows,
     }

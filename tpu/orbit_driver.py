@@ -5,7 +5,7 @@ from typing import Any
 import orbit
 import tensorflow as tf
 
-from keras_deepconv.training.drivers import Driver
+from keras_deepconv.training.drivers import Driver, distribute
 from keras_deepconv.training.learner import Learner
 
 
@@ -23,7 +23,10 @@ class OrbitDriver(Driver):
 
     def start(self, feed: Any, first_step: int) -> None:
         self.steps_at_once = 100
-        self._trainer = _Trainer(self.learner, self.training_data(feed, first_step))
+        data = distribute(
+            self.learner.strategy, feed, lambda shard: feed.batches(first_step, shard)
+        )
+        self._trainer = _Trainer(self.learner, data)
 
     def advance(self, steps: int) -> None:
         self._trainer.train(tf.constant(steps))

@@ -1,6 +1,7 @@
 """What every builder does: check its arguments, read the weights, and connect the graph."""
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 import keras
 
 from keras_deepconv import catalog
-from keras_deepconv.checkpoints.assign import architecture_for, assign
+from keras_deepconv.checkpoints.assign import architecture_for, assign, reads_stages
 from keras_deepconv.checkpoints.fetch import fetch_checkpoint
 from keras_deepconv.errors import UsageError, require_choice, require_count, require_fraction
 from keras_deepconv.importers import read_checkpoint
@@ -74,6 +75,8 @@ def with_checkpoint(
     initializer: Any = "glorot_uniform",
     name: str | None = None,
 ) -> keras.Model:
+    if checkpoint is not None and top is not None and not new_head:
+        top = dataclasses.replace(top, reads_stages=reads_stages(checkpoint))
     adapts = checkpoint is not None and _needs_adapter(checkpoint, inputs.shape[-1])
     normalization = checkpoint.normalization if checkpoint and adapts else None
     # The scope holds back initialisation, so that loaded layers never draw and store random

@@ -10,11 +10,12 @@ from keras_deepconv.catalog import NETWORKS, Request, network_name
 from keras_deepconv.errors import WeightsError, warn
 from keras_deepconv.importers.checkpoint import Checkpoint
 from keras_deepconv.networks.blocks import CLASSIFIER_NAME
+from keras_deepconv.networks.googlenet import STAGE_SCALERS
 from keras_deepconv.networks.vgg import LRN_NAME
 from keras_deepconv.records import Architecture
 
 _AUXILIARY = re.compile(r"aux[12]_(conv|conv_bn|fc|predictions)")
-_TOP = ("fc1", "fc2", CLASSIFIER_NAME)
+_TOP = ("fc1", "fc2", CLASSIFIER_NAME, *STAGE_SCALERS.values())
 
 
 def architecture_for(request: Request, checkpoint: Checkpoint) -> Architecture:
@@ -31,6 +32,10 @@ def architecture_for(request: Request, checkpoint: Checkpoint) -> Architecture:
         ):
             return candidate
     return candidates[0]  # Assignment will name the first layer that differs.
+
+
+def reads_stages(checkpoint: Checkpoint) -> bool:
+    return STAGE_SCALERS["5b"] in checkpoint.layers
 
 
 def assign(
@@ -56,7 +61,7 @@ def assign(
     targets = {
         name: layer
         for name, layer in wanted.items()
-        if not (new_head and name.endswith(CLASSIFIER_NAME))
+        if not (new_head and name.endswith((CLASSIFIER_NAME, *STAGE_SCALERS.values())))
         and (has_auxiliary or not _AUXILIARY.fullmatch(name))
     }
     for name, layer in targets.items():

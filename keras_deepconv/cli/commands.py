@@ -95,7 +95,7 @@ COMMANDS = {
     "finetune": Command(
         "Teach a pretrained network your own classes.",
         _calls("finetune", results.run),
-        (*_MODEL, *_DATA_TO_FOLDER, "mode", "recipe", *_RECIPE, *_RUN),
+        (*_MODEL, *_DATA_TO_FOLDER, "mode", "head_reads", "recipe", *_RECIPE, *_RUN),
         required=_DATA_TO_FOLDER,
     ),
     "train": Command(

@@ -87,6 +87,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "split": (TEXT, "train, validation, test or all (default: the data's held-out split)."),
     "recipe": (TEXT, "A name (see `recipes`) or a saved recipe."),
     "mode": (TEXT, "What to train: head, upper (default) or all."),
+    "head_reads": (TEXT, "stages (GoogLeNet's default: modules 4a to 5b), or last."),
     "init_from": (TEXT, "A run to start from: the same network, or VGG A for a deeper VGG."),
     "initializer": (TEXT, "paper, glorot, he or orthogonal."),
     "batch_norm": (SWITCH, "Add batch norm to the network."),

@@ -10,7 +10,7 @@ import numpy as np
 from keras import layers
 
 from keras_deepconv import winograd
-from keras_deepconv.layers import CeilMaxPooling2D, LocalResponseNormalization
+from keras_deepconv.layers import CeilMaxPooling2D, LocalResponseNormalization, Standardization
 from keras_deepconv.layers.channels import ChannelSlice
 from keras_deepconv.layers.winograd import WinogradConv2D
 from keras_deepconv.passes.convolutions import arrays_of, is_ordinary_conv
@@ -120,6 +120,10 @@ class _Writer:
         )
         return self.op.add(self.op.multiply(x, scale), offset)
 
+    def standardization(self, layer: Any, x: Any) -> Any:
+        mean, scale = (array.reshape(1, -1, 1, 1) for array in layer.get_weights())
+        return self.op.multiply(self.op.subtract(x, mean), scale)
+
     def max_pool(self, layer: Any, x: Any) -> Any:
         padding = "SAME_UPPER" if layer.padding == "same" else "VALID"
         return self._max_pool(x, layer.strides, layer.pool_size, auto_pad=padding)
@@ -175,6 +179,7 @@ _WRITERS: dict[type, Any] = {
     WinogradConv2D: _Writer.winograd_conv,
     layers.ZeroPadding2D: _Writer.zero_padding,
     layers.Rescaling: _Writer.rescaling,
+    Standardization: _Writer.standardization,
     layers.MaxPooling2D: _Writer.max_pool,
     CeilMaxPooling2D: _Writer.ceil_max_pool,
     LocalResponseNormalization: _Writer.lrn,

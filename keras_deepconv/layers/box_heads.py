@@ -86,7 +86,7 @@ class BoxRegression(keras.layers.Layer):
         rows, columns = places or (1, 1)
         down, across = (np.indices((rows, columns)).reshape(2, -1) + 0.5) / [[rows], [columns]]
         starts = np.stack([across, down, *np.full((2, len(down)), self.side)], -1)[:, None]
-        proposed = _BOX_GAIN * y[..., :4] + starts.astype(np.float32)
+        proposed = ops.add(_BOX_GAIN * y[..., :4], starts.astype(np.float32))
         if rows * columns == 1:
             return proposed[:, 0]
         return ops.sum(proposed * ops.softmax(_VOTE_GAIN * y[..., 4:], axis=1), axis=1)

@@ -63,7 +63,9 @@ class PhotometricDistortion(PerImageRandomLayer):
         brightness, contrast, saturation = (factors[:, i, None, None] for i in range(3))
         pixels = ops.reshape(ops.cast(images, "float32"), (ops.shape(images)[0], -1, 3))
         mean_grey = ops.matmul(ops.mean(pixels, axis=1, keepdims=True), _LUMA[:, None])
-        mixing = saturation * np.eye(3, dtype="float32") + (1 - saturation) * _LUMA[:, None]
+        mixing = saturation * ops.eye(3, dtype="float32") + ops.multiply(
+            1 - saturation, _LUMA[:, None]
+        )
         pixels = ops.matmul(pixels, brightness * contrast * mixing)
         pixels = ops.clip(pixels + brightness * (1 - contrast) * mean_grey, 0.0, 255.0)
         return ops.reshape(pixels, ops.shape(images))

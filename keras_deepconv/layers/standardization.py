@@ -9,7 +9,7 @@ from keras import ops
 
 @keras.saving.register_keras_serializable(package="keras_deepconv")
 class Standardization(keras.layers.Layer):
-    """Subtracts each channel's mean and applies one scale. `measure` sets both; training does not.
+    """Subtracts each channel's mean and applies one scale. Training changes neither.
 
     Between checkpoints, and between GoogLeNet's own layers, activations differ a hundredfold. A
     scale for each channel would blow up those that rarely fire.
@@ -22,10 +22,10 @@ class Standardization(keras.layers.Layer):
         self.mean = self.add_weight(input_shape[-1:], "zeros", trainable=False, name="mean")
         self.scale = self.add_weight((), "ones", trainable=False, name="scale")
 
-    def measure(self, values: np.ndarray) -> None:
-        """From now on, `values` come out with no mean and an average variance of one."""
+    def measure(self, values: np.ndarray, spread: float = 1.0) -> None:
+        """From now on, `values` come out with no mean, and `spread` as their usual deviation."""
         rows = values.reshape(-1, values.shape[-1]).astype(np.float32)
-        self.set_weights([rows.mean(0), np.array(1 / (np.sqrt(rows.var(0).mean()) or 1))])
+        self.set_weights([rows.mean(0), np.array(spread / (np.sqrt(rows.var(0).mean()) or 1))])
 
     def call(self, x: Any) -> Any:
         return ops.multiply(ops.subtract(x, self.mean), self.scale)

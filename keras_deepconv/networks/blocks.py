@@ -22,12 +22,16 @@ class ConvStyle:
 
 @dataclass(frozen=True)
 class Top:
-    """The classifier on top of the convolutions. `dropout=None` means the network's default."""
+    """The classifier on top of the convolutions. `dropout=None` means the network's default.
+
+    With `reads_stages`, GoogLeNet's last layer sees every module from 4a on, and not 5b alone.
+    """
 
     classes: int = 1000
     activation: Any = "softmax"
     dropout: float | None = None
     auxiliary: bool = False
+    reads_stages: bool = False
 
 
 def fresh(initializer: Any) -> Any:

@@ -8,6 +8,7 @@ from keras_deepconv.layers import (
     CeilMaxPooling2D,
     GridAveragePooling2D,
     LocalResponseNormalization,
+    Standardization,
 )
 from keras_deepconv.networks.blocks import (
     ConvStyle,
@@ -31,6 +32,7 @@ INCEPTIONS = {  # Table 1: 1x1, 3x3 reduce, 3x3, 5x5 reduce, 5x5, pool projectio
     "5a": (256, 160, 320, 32, 128, 128),
     "5b": (384, 192, 384, 48, 128, 128),
 }
+STAGE_SCALERS = {stage: f"stage_{stage}" for stage in INCEPTIONS if stage > "4"}
 AUXILIARY_STAGES = {"aux1": "4a", "aux2": "4d"}
 # The smallest side at which stage 4 still fills the heads' 5x5 pool.
 AUXILIARY_MIN_SIDE = 79
@@ -56,7 +58,7 @@ def googlenet(x: Any, architecture: Architecture, top: Top | None, initializer: 
             x = layers.MaxPooling2D(2, padding="same", name="pool4_2x2_s2")(x)
     if top is None:
         return x
-    x = layers.GlobalAveragePooling2D(name="avg_pool")(x)
+    x = layers.GlobalAveragePooling2D(name="avg_pool")(_joined(stages) if top.reads_stages else x)
     rate = (0.4 if is_paper else 0.2) if top.dropout is None else top.dropout
     main = classifier(dropout(x, rate, "dropout"), top, style)
     if not top.auxiliary:
@@ -67,6 +69,16 @@ def googlenet(x: Any, architecture: Architecture, top: Top | None, initializer: 
     }
     # Older Keras matches metrics to the names of the last layers, and not to the dict's keys.
     return {head: layers.Identity(name=head, dtype=y.dtype)(y) for head, y in heads.items()}
+
+
+def _joined(stages: dict[str, Any]) -> Any:
+    """Lower modules keep what ImageNet's classes did not need, which other classes often do."""
+    maps = []
+    for stage, name in STAGE_SCALERS.items():
+        x = stages[stage]
+        x = CeilMaxPooling2D(name=f"{name}_pool")(x) if stage < "5" else x
+        maps.append(Standardization(name=name)(x))
+    return layers.Concatenate(name="stages")(maps)
 
 
 def _stem(x: Any, style: ConvStyle) -> Any:

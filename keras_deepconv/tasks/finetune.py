@@ -4,6 +4,7 @@ from typing import Any
 
 import keras
 
+from keras_deepconv.checkpoints.run_folder import SETTINGS, RunFolder
 from keras_deepconv.data.class_feeds import EvaluationFeed
 from keras_deepconv.data.opening import open_source
 from keras_deepconv.errors import require_choice
@@ -24,6 +25,7 @@ def finetune(
     weights: Location | None = None,
     *,
     mode: str = "upper",
+    head_reads: str | None = None,
     recipe: Recipe | Location = "finetune",
     **settings: Any,
 ) -> RunResult:
@@ -38,21 +40,25 @@ def finetune(
         weights: For a network: "imagenet" (the default), "torchvision" or a file.
         mode: "head" stops after the last layer. "upper" goes on to train the upper layers, and
             "all" every layer.
+        head_reads: "stages", GoogLeNet's default, gives the last layer every Inception module from
+            4a on. "last" keeps the paper's network.
         recipe: A name, a `Recipe` or its JSON file.
         settings: Changes to the recipe, such as `epochs=10`, and any of `RunOptions`.
     """
     require_choice("mode", mode, MODES)
     transfer = Transfer(choose_one(model, weights, "finetune"), recipe, settings)
     source = open_source(data, transfer.options.data_dir)
-    run = transfer.open_run(
-        output_dir, source, keeps_side="image_size" not in settings, command="finetune", mode=mode
-    )
+    has_stages = transfer.start.architecture.family == "googlenet"
+    head_reads = head_reads or _earlier_head(output_dir) or ("stages" if has_stages else "last")
+    require_choice("head_reads", head_reads, ("last", "stages")[: 1 + has_stages])
+    described = {"command": "finetune", "mode": mode, "head_reads": head_reads}
+    run = transfer.open_run(output_dir, source, "image_size" not in settings, **described)
     if finished := run.finished_result():
         return finished
     side, scale = transfer.recipe.image_size, fitting.validation_scale(transfer.recipe)
 
     def build() -> keras.Model:
-        return transfer.prepared(transfer.classifier(side), mode)
+        return transfer.prepared(transfer.classifier(side, head_reads == "stages"), mode)
 
     with building(transfer.options.init_seed, "float32"):
         tuned, history = build(), History()
@@ -67,3 +73,11 @@ def finetune(
             run, transfer.strategy, transfer.recipe, build, colors, score_start=True
         )
     return fitting.finish_classifier(run, tuned, history, transfer.provenance())
+
+
+def _earlier_head(output_dir: Location) -> str | None:
+    """That of a run to resume. One whose settings name none has the paper's."""
+    folder = RunFolder(output_dir)
+    if not folder.has(SETTINGS):
+        return None
+    return folder.read_json(SETTINGS)["settings"].get("head_reads", "last")

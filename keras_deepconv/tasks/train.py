@@ -7,7 +7,7 @@ import keras
 
 from keras_deepconv import catalog, strategies
 from keras_deepconv.applications import assemble
-from keras_deepconv.checkpoints.assign import assign
+from keras_deepconv.checkpoints.assign import assign, reads_stages
 from keras_deepconv.data.opening import open_source
 from keras_deepconv.errors import UsageError
 from keras_deepconv.files import Location
@@ -73,7 +73,8 @@ def train(
             name=network.replace("-", "_"),
         )
         if start is not None:
-            _copy_start(start, built, architecture, start.class_names != run.class_names)
+            is_new = start.class_names != run.class_names or reads_stages(start.checkpoint)
+            _copy_start(start, built, architecture, new_head=is_new)
         return built
 
     if start is not None:

@@ -1,5 +1,7 @@
 """What every job that starts from a pretrained network shares."""
 
+import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -14,10 +16,12 @@ from keras_deepconv.data.source import TRAIN, VALIDATION, Source
 from keras_deepconv.files import Location
 from keras_deepconv.inference.keras_runtime import KerasRuntime
 from keras_deepconv.labels import Classes
+from keras_deepconv.layers import Standardization
 from keras_deepconv.networks.blocks import CLASSIFIER_NAME
+from keras_deepconv.networks.googlenet import STAGE_SCALERS
 from keras_deepconv.progress import progress_bar
 from keras_deepconv.tasks import fitting
-from keras_deepconv.tasks.loading import starting_point
+from keras_deepconv.tasks.loading import StartingPoint, starting_point
 from keras_deepconv.tasks.model_arguments import ModelChoice
 from keras_deepconv.training.box_networks import NEW_LAYERS
 from keras_deepconv.training.linear_head import Labelled, fit_linear_head
@@ -28,6 +32,9 @@ MODES = ("head", "upper", "all")
 _HEAD = ("fc", "aux", CLASSIFIER_NAME, NEW_LAYERS)
 _TRAINED = {"head": _HEAD, "upper": ("inception_4", "inception_5", "block5", *_HEAD), "all": ("",)}
 _MOST_FEATURES = 2**28  # Numbers held for the head: 1 GB, or 65,000 photos of VGG's.
+
+# How much stage 4 counts beside stage 5. Classes like ImageNet's need little of it.
+_STAGE_4_WEIGHTS = (1.0, 0.4, 0.15)
 
 LayerValues = dict[str, list[np.ndarray]]
 
@@ -47,19 +54,22 @@ class Transfer:
         self.strategy = strategies.open_strategy(self.options.strategy)
         self.measured: LayerValues = {}
 
+    @functools.cached_property
+    def start(self) -> StartingPoint:
+        """Read late, so that a mistake in another argument does not cost a download."""
+        return starting_point(self._choice)
+
     def open_run(
         self, output_dir: Location, source: Source, keeps_side: bool = False, **described: Any
     ) -> Run:
         """With `keeps_side`, a network from an earlier run keeps that run's input size."""
-        self.start = starting_point(self._choice)
         self.network = catalog.network_name(self.start.architecture)
         self.recipe = fitting.suited_to(self.recipe, self.start.architecture)
         if keeps_side and self.start.side:
             self.recipe = self.recipe.replace(image_size=self.start.side)
         origin = {"model": self.network, "weights": str(self._choice.weights or self._choice.name)}
-        self.run = Run(
-            output_dir, source, described | origin | self.recipe.settings(), self.options
-        )
+        settings = described | origin | self.recipe.settings()
+        self.run = Run(output_dir, source, settings, self.options)
         return self.run
 
     def begin(self) -> bool:
@@ -70,10 +80,11 @@ class Transfer:
         self.run.begin(self.strategy, batch_size=self.recipe.batch_size)
         return is_fresh
 
-    def classifier(self, side: int) -> keras.Model:
+    def classifier(self, side: int, reads_stages: bool = False) -> keras.Model:
         """The pretrained network, with a new last layer that returns logits."""
         architecture = self.start.architecture
         top = fitting.top_for(self.recipe, len(self.run.class_names))
+        top = dataclasses.replace(top, reads_stages=reads_stages)
         request = catalog.Request(architecture.family)
         return assemble.with_checkpoint(
             assemble.checked_input(request, top, None, (side, side, 3)),
@@ -118,13 +129,43 @@ class Transfer:
                     bar.update(int(is_real.sum()))
             return np.concatenate(vectors), np.concatenate(labels)
 
-        self.measured[CLASSIFIER_NAME] = fit_linear_head(
-            features(TRAIN), features(VALIDATION), count, self.recipe.balance_classes
-        )
+        sets = features(TRAIN), features(VALIDATION)
+        if len(set(sets[0][1])) < count:  # A localiser's class may only ever share its photos.
+            return
+        scalers = [layer for layer in model.layers if layer.name in STAGE_SCALERS.values()]
+        scalers.sort(key=lambda layer: layer.name)
+        best = None
+        for weight in _STAGE_4_WEIGHTS if scalers else (1.0,):
+            scaled = _scale_stages(scalers, weight, *sets) if scalers else sets
+            head = fit_linear_head(*scaled, self.recipe.balance_classes)
+            if best is not None and head.validation_loss >= best.validation_loss:
+                break
+            best = head
+            self.measured |= {layer.name: layer.get_weights() for layer in scalers}
+            self.measured[CLASSIFIER_NAME] = [head.kernel, head.bias]
 
     def provenance(self, **facts: Any) -> dict[str, Any]:
         scale = fitting.validation_scale(self.recipe)
         return self.start.provenance | {"recipe": self.recipe.name, "scale": scale} | facts
+
+
+def _scale_stages(
+    scalers: list[Standardization], weight: float, training: Labelled, validation: Labelled
+) -> tuple[Labelled, Labelled]:
+    """Measures each stage's scaler, and returns the features as they then come out."""
+    widths = [layer.mean.shape[0] for layer in scalers]
+    spreads = np.array([weight if layer.name.startswith("stage_4") else 1 for layer in scalers])
+    # Together as long as 5b's vector alone would be, so that one learning rate suits both heads.
+    spreads = spreads * np.sqrt(widths[-1] / np.dot(widths, spreads**2))
+    parts = np.split(training[0], np.cumsum(widths)[:-1], 1)
+    for layer, part, spread in zip(scalers, parts, spreads, strict=True):
+        layer.measure(part, spread)
+    mean = np.concatenate([layer.mean.numpy() for layer in scalers])
+    scale = np.repeat([layer.scale.numpy() for layer in scalers], widths)
+    return ((training[0] - mean) * scale, training[1]), (
+        (validation[0] - mean) * scale,
+        validation[1],
+    )
 
 
 def _at_most(photos: LabelledPhotos, per_class: int) -> LabelledPhotos:

@@ -65,7 +65,9 @@ class Detection(Objective):
         images = batch["images"]
         height, width, _ = images.shape[-3:]
         if training:  # A photo's warped regions change colour together, as one tall picture.
-            images = self._colors(tf.reshape(images, (images.shape[0], -1, width, 3)), batch["draws"])
+            images = self._colors(
+                tf.reshape(images, (images.shape[0], -1, width, 3)), batch["draws"]
+            )
         images = preprocess_input(tf.reshape(images, (-1, height, width, 3)), "channels_last")
         return [images, batch["regions"]] if "regions" in batch else images
 

@@ -51,11 +51,16 @@ class Driver:
         self.start(feed, first_step)
 
     def start(self, feed: Any, first_step: int) -> None:
-        self._batches = iter(self.training_data(feed, first_step))
+        self._batches = self._iterate(feed, lambda shard: feed.batches(first_step, shard))
         self._step = tf.function(self.learner.train_step, autograph=False)
 
-    def training_data(self, feed: Any, first_step: int) -> Any:
-        return distribute(self.learner.strategy, feed, lambda s: feed.batches(first_step, s))
+    def _iterate(self, feed: Any, batches: Batches) -> Iterator[Any]:
+        strategy = self.learner.strategy
+        # One processor has no transfer to hide. And once a generator's data set exists, TensorFlow
+        # makes `malloc` give memory back at once, which slows every step by a tenth.
+        if strategy is tf.distribute.get_strategy() and not strategies.has_accelerator(strategy):
+            return batches(Shard())
+        return iter(distribute(strategy, feed, batches))
 
     def advance(self, steps: int) -> None:
         for _ in range(steps):
@@ -68,7 +73,7 @@ class Driver:
 
     def validate(self, feed: Any) -> np.ndarray:
         """The sums of the objective's scores over `feed`, then the photo count."""
-        batches = iter(distribute(self.learner.strategy, feed, feed.batches))
+        batches = self._iterate(feed, feed.batches)
         steps = -(-len(feed) // feed.batch_size)
         return np.sum([self._validation_step(next(batches)) for _ in range(steps)], 0, float)
 

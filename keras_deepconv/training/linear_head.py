@@ -1,25 +1,30 @@
 """The best last layer for frozen features, found by logistic regression and not by epochs."""
 
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 
-_STRENGTHS = (1e-3, 3e-3, 1e-2, 3e-2, 1e-1, 3e-1, 1.0)  # C, for features of unit variance.
+_STRENGTHS = (1e-3, 3e-3, 1e-2, 3e-2, 1e-1, 3e-1, 1.0)  # C, for 1,024 features of unit variance.
+_USUAL_WIDTH = 1024
 _DEFAULT_STRENGTH = 3e-2
 
 Labelled = tuple[np.ndarray, np.ndarray]  # Features, class indices.
 
 
-def fit_linear_head(
-    training: Labelled, validation: Labelled, count: int, balance: bool
-) -> list[np.ndarray]:
-    """The kernel and bias with the lowest validation loss, for `count` classes."""
+@dataclass(frozen=True)
+class LinearHead:
+    kernel: np.ndarray
+    bias: np.ndarray
+    validation_loss: float
+
+
+def fit_linear_head(training: Labelled, validation: Labelled, balance: bool) -> LinearHead:
+    """The head with the lowest validation loss. Every class needs a training photo."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
     features, labels = training
-    if len(set(labels)) < max(count, 2):  # Left to training: a localiser may have one class.
-        return [np.zeros((features.shape[1], count), np.float32), np.zeros(count, np.float32)]
     mean = features.mean(axis=0)
     # One scale for all: scaling each feature would blow up those that rarely fire.
     scale = float(np.sqrt(features.var(axis=0).mean())) or 1.0
@@ -27,19 +32,19 @@ def fit_linear_head(
     regression = LogisticRegression(
         class_weight="balanced" if balance else None, max_iter=300, warm_start=True
     )
-    best_loss, best = np.inf, []
+    fits: list[LinearHead] = []
     for strength in _STRENGTHS if len(validation[1]) else (_DEFAULT_STRENGTH,):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            regression.set_params(C=strength).fit(standardized, labels)
+            regression.set_params(C=strength * _USUAL_WIDTH / len(mean)).fit(standardized, labels)
         kernel = regression.coef_.T / scale
         bias = regression.intercept_ - mean @ kernel
         if kernel.shape[1] == 1:  # For two classes, scikit-learn fits only their difference.
             kernel, bias = kernel * [-0.5, 0.5], bias * [-0.5, 0.5]
         loss = _loss(validation[0] @ kernel + bias, validation[1], balance)
-        if loss >= best_loss:
+        if fits and loss >= fits[-1].validation_loss:
             break
-        best_loss, best = loss, [kernel.astype(np.float32), bias.astype(np.float32)]
-    return best
+        fits.append(LinearHead(kernel.astype(np.float32), bias.astype(np.float32), loss))
+    return fits[-1]
 
 
 def _loss(logits: np.ndarray, labels: np.ndarray, balance: bool) -> float:
