@@ -63,7 +63,7 @@ def test_voc_csv_and_tfds_give_the_same_boxes(tmp_path):
 @pytest.mark.parametrize(
     "table",
     [
-        "My boxes\n\nFilename;Width;Height;Class;XMin;YMin;XMax;YMax\n000.JPG;128;96;red;8,0;6;64;48",
+        "Boxes\n\nFilename;Width;Height;Class;XMin;YMin;XMax;YMax\n000.JPG;128;96;red;8,0;6;64;48",
         "JPEGImages/000.jpg,8,6,64,48,red",
         "image,x1,y1,x2,y2,width,height,label\n000,8,6,64,48,56,42,red",
         "file,label,xmin,ymin,xmax,ymax\n000.jpg,red,0.0625,0.0625,0.5,0.5",

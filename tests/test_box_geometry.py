@@ -51,14 +51,14 @@ def test_average_precision_is_pycocotools(seed):
         scores = np.sort(random.random(15))[::-1]
         objects = Objects(true, labels, np.zeros(4, bool))
         outcomes.append(Outcome(None, objects, Findings(found, scores, classes)))
-        for rows, kept in (
-            (zip(true, labels, [1] * 4), truths),
-            (zip(found, classes, scores), answers),
+        for columns, kept in (
+            ((true, labels, [1] * 4), truths),
+            ((found, classes, scores), answers),
         ):
             kept += [
                 {"image_id": photo, "category_id": int(label), "score": float(score), "iscrowd": 0}
                 | {"bbox": [*box[:2], *(box[2:] - box[:2])], "area": 1}
-                for box, label, score in rows
+                for box, label, score in zip(*columns, strict=True)
             ]
     coco = COCO()
     coco.dataset = {

@@ -46,7 +46,7 @@ def root(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def localizer(root):
-    options = {"image_size": 96, "epochs": 12, "mode": "head", "learning_rate": 0.01}
+    options = {"image_size": 96, "epochs": 15, "batch_size": 8}
     return train_localizer("googlenet", root / "one", root / "localizer", CAFFEMODEL, **options)
 
 
@@ -206,10 +206,8 @@ def test_a_served_detector_answers_as_detect_does(modes, detectors, tmp_path):
     assert (served["classes"][2:] == -1).all() and (none["classes"] == -1).all()
     assert [bool(error) for error in served["error"]] == [False, False, True, False]
     assert '"proposals"' in exported.curl
-    assert (
-        "Mean average precision" in (Path(exported.path) / "assets.extra/model_card.md").read_text()
-        or len(modes) > 1
-    )
+    card = (Path(exported.path) / "assets.extra/model_card.md").read_text()
+    assert ("Mean average precision" in card) == (len(modes) == 1)
 
 
 def test_a_detector_resumes_exactly_and_refuses_changed_boxes(
@@ -244,13 +242,19 @@ def test_vgg_localises_from_its_dense_layers_on_two_replicas(root, tmp_path):
     )
     assert result.test["protocol"] == "center"
     image, _ = scene(9)
-    (found,) = Localizer(result.output_dir, top_k=2, protocol="dense").predict(image)
-    assert np.allclose(found[0].box, found[1].box) and boxes.areas(np.array(found[0].box)) > 0
+    ((first, second),) = Localizer(result.output_dir, top_k=2).predict(image)
+    assert first.box == second.box
+    square = image.crop((0, 0, 96, 96))
+    (center,), (dense,) = (
+        Localizer(result.output_dir, protocol=name).predict(square)[0]
+        for name in ("center", "dense")
+    )
+    assert center.label == dense.label and boxes.areas(np.array(dense.box)) > 0
 
 
 def test_vgg_detects_through_its_dense_layers(root, tmp_path):
-    write_scenes(tmp_path / "few", 6, 2)
-    options = FAST | {"weights": "torchvision", "epochs": 1, "scoring": "svm", "image_size": 64}
+    write_scenes(tmp_path / "few", 14, 2)
+    options = FAST | {"weights": "torchvision", "epochs": 1, "scoring": "svm"}
     result = train_detector("vgg16", tmp_path / "few", tmp_path / "run", **options)
     assert result.test["map"] > 0.4
 

@@ -23,20 +23,26 @@ def fit_linear_head(training: Labelled, validation: Labelled, balance: bool) -> 
     """The head with the lowest validation loss. Every class needs a training photo."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
+    from threadpoolctl import threadpool_limits
 
     features, labels = training
     mean = features.mean(axis=0)
     # One scale for all: scaling each feature would blow up those that rarely fire.
     scale = float(np.sqrt(features.var(axis=0).mean())) or 1.0
     standardized = (features - mean) / scale
+    # The solution lies in the span of the photos, which is smaller when there are few of them.
+    basis = np.linalg.qr(standardized.T)[0] if 2 * len(features) < len(mean) else None
+    standardized = standardized if basis is None else standardized @ basis
     regression = LogisticRegression(
         class_weight="balanced" if balance else None, max_iter=300, warm_start=True
     )
     fits: list[LinearHead] = []
     for strength in _STRENGTHS if len(validation[1]) else (_DEFAULT_STRENGTH,):
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        # Products this small run several times slower on a pool of threads.
+        limits = threadpool_limits(1 if standardized.size < 2**23 else None)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), limits:
             regression.set_params(C=strength * _USUAL_WIDTH / len(mean)).fit(standardized, labels)
-        kernel = regression.coef_.T / scale
+        kernel = (regression.coef_.T if basis is None else basis @ regression.coef_.T) / scale
         bias = regression.intercept_ - mean @ kernel
         if kernel.shape[1] == 1:  # For two classes, scikit-learn fits only their difference.
             kernel, bias = kernel * [-0.5, 0.5], bias * [-0.5, 0.5]
