@@ -7,6 +7,7 @@ refresh the pages.
 import json
 import platform
 import re
+import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
@@ -46,6 +47,14 @@ def record(name, header, rows, peers=(), gpu=None):
     files.write_text(RESULTS, files.json_text(stored))
     print(markdown(stored[name]))
     refresh_docs()
+
+
+def run_parts(parts, names):
+    """Runs the named parts of a benchmark, or all, each with a folder of its own."""
+    for part in parts:
+        if part.__name__ in names or not names:
+            with tempfile.TemporaryDirectory() as scratch:
+                part(Path(scratch))
 
 
 def markdown(result):

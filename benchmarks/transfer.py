@@ -1,9 +1,7 @@
 """Fine-tuning and SVMs on 800 flower photos, beside Keras's usual frozen-base recipe."""
 
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -12,7 +10,7 @@ from sklearn.svm import LinearSVC
 
 import keras_deepconv
 from benchmarks import fashion, results, timing
-from keras_deepconv import applications
+from keras_deepconv import applications, files
 from keras_deepconv.checkpoints.run_folder import RunFolder
 from keras_deepconv.metrics import wilson_interval
 
@@ -89,6 +87,33 @@ def finetuning(scratch):
     )
 
 
+def cross_validation(scratch):
+    """One run's 116 test photos leave seven points of doubt, so five runs test all 800."""
+    paths = sorted(FLOWERS.glob("*/*.jpg"))
+    hits, seconds = {"head": 0, "upper": 0}, {"head": 0.0, "upper": 0.0}
+    for fold in range(5):
+        rows = [(p, p.parent.name, "test" * (n % 5 == fold)) for n, p in enumerate(paths)]
+        table = scratch / f"{fold}.csv"
+        files.write_text(table, files.csv_text(("file", "label", "split"), rows))
+        for mode in hits:
+            start, run = time.perf_counter(), scratch / f"{mode}{fold}"
+            test = keras_deepconv.finetune(
+                "googlenet", table, run, results.CAFFEMODEL, mode=mode
+            ).test
+            seconds[mode] = max(seconds[mode], time.perf_counter() - start)
+            hits[mode] += round(test["top1"] * test["images"])
+    rows = [
+        [
+            f"`--mode={mode}`",
+            results.percent(n / 800, wilson_interval(n, 800)),
+            f"{seconds[mode]:.0f}",
+        ]
+        for mode, n in hits.items()
+    ]
+    header = ["Flowers, five folds", "Top-1 on all 800, %", "Seconds, slowest run"]
+    results.record("cross_validation", header, rows, ("openvino",))
+
+
 def descriptors(_):
     """A run's test split is too small to tell these apart, so this cross-validates."""
     paths = sorted(FLOWERS.glob("*/*.jpg"))[::4]
@@ -129,12 +154,5 @@ def feature_memory(scratch):
     results.record("feature_memory", ["Photos", "Seconds", "Peak MB"], rows)
 
 
-def main(names):
-    for part in (finetuning, feature_memory, descriptors):
-        if part.__name__ in names or not names:
-            with tempfile.TemporaryDirectory() as scratch:
-                part(Path(scratch))
-
-
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    results.run_parts((finetuning, cross_validation, feature_memory, descriptors), sys.argv[1:])

@@ -50,8 +50,11 @@ def contact_sheet(
     """`uint8` pictures in rows, each under its lines of caption."""
     columns, inches = min(len(images), most_columns) or 1, 11.4 / most_columns
     rows = -(-len(images) // columns) or 1
+    tallest = min(max((len(image) / image.shape[1] for image in images), default=1), 1)
     lines = max(map(len, captions), default=1)
-    with _figure(path, max(inches * columns, 4), (inches + 0.16 * lines) * rows + 0.4) as figure:
+    with _figure(
+        path, max(inches * columns, 4), (inches * tallest + 0.16 * lines) * rows + 0.4
+    ) as figure:
         figure.suptitle(textwrap.fill(title, 22 * max(columns, 2)))
         for index, (image, caption) in enumerate(zip(images, captions, strict=True), start=1):
             axes = figure.add_subplot(rows, columns, index)
@@ -121,10 +124,13 @@ def with_boxes(photo: Photo, found: Sequence[Box], labels: Sequence[str], side: 
     size = regions.with_long_side(photo.size, side)
     image = photo.decode(side / max(photo.size)).resize(size, Image.Resampling.BICUBIC)
     draw, font = ImageDraw.Draw(image), _font(max(side // 60, 11))
+    places = {label: index for index, label in enumerate(labels)}
     for one in reversed(found):  # The best goes on top.
-        color = _BOX_COLORS[labels.index(one.label) % len(_BOX_COLORS)]
+        color = _BOX_COLORS[places.get(one.label, -1) % len(_BOX_COLORS)]
         left, top, right, bottom = regions.rescaled(np.array(one.box), photo.size, size).tolist()
         draw.rectangle((left, top, right, bottom), outline=color, width=max(side // 320, 2))
+        if not one.label:
+            continue
         caption = f"{_shortened(one.label)} {one.score:.2f}"
         _, _, width, height = font.getbbox(caption)
         x, y = max(min(left, size[0] - width - 4), 0), max(top - height - 2, 0)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -18,6 +19,9 @@ class Mark:
     label: str
     corners: Sequence[float]
     difficult: bool = False
+
+    def __post_init__(self) -> None:
+        self.label = unicodedata.normalize("NFC", self.label)
 
 
 @dataclass(slots=True)

@@ -67,7 +67,7 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str
             cells = [csv_cell(cell.strip().strip("\ufeff\u200b\x1a\0")) for cell in row]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells:
+            if cells and not (len(cells) == 1 and cells[0].startswith("```")):  # Pasted Markdown.
                 yield reader.line_num, cells
     except csv.Error as error:
         raise DataError(f"{path}, line {reader.line_num}: {error}.") from error
