@@ -131,15 +131,19 @@ def test_region_pooling_is_pillows_resize_of_each_region():
         np.testing.assert_allclose(pooled[photo, region, ..., 1], expected, atol=0.01)
 
 
-def test_a_regressed_box_moves_with_its_features_and_is_shared_only_if_asked():
-    maps = np.zeros((2, 7, 7, 4), "float32")
-    maps[0, 1, 2, 0] = maps[1, 4, 3, 0] = 50
-    for per_class in (True, False):
-        layer = BoxRegression(3, per_class)
-        layer.build(maps.shape)
-        kernel = np.random.default_rng(0).uniform(0, 0.002, layer.kernel.shape)
-        kernel[0, 4] = 1  # The vote.
-        layer.kernel.assign(kernel)
-        first, second = layer(maps).numpy()
-        np.testing.assert_allclose(second - first, [[1 / 7, 3 / 7, 0, 0]] * 3, atol=1e-5)
-        assert (first[0] != first[1]).any() == per_class
+@pytest.mark.parametrize("per_class", [True, False])
+def test_a_regressed_box_is_its_masks_and_is_shared_only_if_asked(per_class):
+    maps = np.full((2, 7, 5, 2), -1, "float32")
+    maps[0, 1:3, 2:5] = maps[1, 4:5, 0:2] = 1
+    layer = BoxRegression(3, per_class)
+    layer.build(maps.shape)
+    kernel = np.zeros(layer.kernel.shape)
+    kernel[0, 4] = 1
+    layer.kernel.assign(kernel)
+    expected = np.divide([[2, 1, 5, 3], [0, 4, 2, 5]], [5, 7, 5, 7])
+    for index in range(3):
+        np.testing.assert_allclose(
+            boxes.cornered(layer(maps).numpy()[:, index]), expected, atol=1e-5
+        )
+    layer.kernel.assign(np.random.default_rng(0).normal(0, 0.01, kernel.shape))
+    assert np.ptp(layer(maps), axis=1).any() == per_class

@@ -48,7 +48,7 @@ RECIPE_FLAGS = {
     "auxiliary_weight": (REAL, "The weight of each auxiliary loss; 0 for no such heads."),
     "average_decay": (REAL, "The decay of the Polyak average; 0 for none."),
     "balance_classes": (SWITCH, "Weigh classes equally, whatever their sizes."),
-    "monitor": (TEXT, "What chooses the best epoch: accuracy or loss."),
+    "monitor": (TEXT, "What chooses the best epoch: accuracy, loss, or a localiser's iou."),
     "stop_after": (WHOLE, "Epochs without a new best that end the run; 0 for never."),
     "augmentation": (TEXT, "googlenet, vgg, vgg-384, vgg-jitter or light."),
     "crop": (TEXT, "scale (VGG's) or area (GoogLeNet's)."),

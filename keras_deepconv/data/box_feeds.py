@@ -22,7 +22,6 @@ from keras_deepconv.protocols import decode_for
 BACKGROUND, PADDING = -1, -2  # The classes of regions that show no object, and of no region.
 
 _MOST_TARGETS = 16
-_WIDENING = 1.15  # Area crops may overhang, so that objects also come smaller than in a test.
 _LEAST_VISIBLE = 0.6
 _ATTEMPTS = 10
 _POSITIVE_SHARE = 0.25  # R-CNN's 32 in 128.
@@ -34,6 +33,7 @@ class BoxRows(Rows):
     """What both kinds share. Without `draws`, a row is the same every time, for validation."""
 
     host_draws = 2
+    widening = 1.15  # Area crops may overhang, so that objects also come smaller than in a test.
 
     def __init__(
         self,
@@ -74,7 +74,7 @@ class BoxRows(Rows):
             sides = np.full(2, min(size) * PAPER_SIDE / random.uniform(*augmentation.scales))
         else:
             stretch = math.exp(random.uniform(*np.log(augmentation.aspect)) / 2)
-            zoom = _WIDENING * math.sqrt(random.uniform(*augmentation.area))
+            zoom = self.widening * math.sqrt(random.uniform(*augmentation.area))
             sides = np.multiply(size, (zoom * stretch, zoom / stretch))
         low = random.random(2) * (size - sides)
         return np.concatenate([low, low + sides]).astype(np.float32)
@@ -89,6 +89,8 @@ def _visible(found: np.ndarray, window: np.ndarray) -> np.ndarray:
 
 class LocalizationRows(BoxRows):
     """A window, one of the classes in it, and as `targets` that class's boxes, repeated to fill."""
+
+    widening = 1.4
 
     def blank(self, rows: int) -> Batch:
         return {

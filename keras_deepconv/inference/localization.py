@@ -19,6 +19,7 @@ from keras_deepconv.inference.tensorflow_functions import (
     on_any_size,
     traced,
 )
+from keras_deepconv.layers import ChannelSlice
 from keras_deepconv.metrics import ranking
 from keras_deepconv.parallel import chunks, map_ahead
 from keras_deepconv.passes.dense import stride_and_reach
@@ -126,7 +127,7 @@ class _DenseViews:
             self._protocol = dataclasses.replace(self._protocol, mirror=False)
         self.short_side = max(self._protocol.short_sides(model.side))
         graph = model.on_pictures()
-        ends = (layers.Flatten, layers.GlobalAveragePooling2D)
+        ends = (layers.Flatten, ChannelSlice)
         last_map = next(step for step in graph.steps if isinstance(step.layer, ends)).inputs[0]
         self._trunk, self._head = graph.up_to(last_map), graph.after(last_map)
         self._stride = stride_and_reach(self._trunk)[0]

@@ -10,7 +10,7 @@ from keras import ops
 from keras_deepconv.layers.resampling import resampling_matrix
 
 # For standardised features, these keep the rate that suits the pretrained layers stable here too.
-_BOX_GAIN, _VOTE_GAIN = 3.0, 10.0
+_BOX_GAIN, _MASK_GAIN = 3.0, 60.0
 
 
 @keras.saving.register_keras_serializable(package="keras_deepconv")
@@ -57,8 +57,9 @@ class RegionPooling(keras.layers.Layer):
 class BoxRegression(keras.layers.Layer):
     """For each class, (centre x, centre y, width, height) as fractions of the network's window.
 
-    From a vector, it is the VGG paper's linear layer. On a feature map, every place proposes a box
-    relative to itself and a weight for it, so what is learnt in one place holds in all.
+    From a vector, it is the VGG paper's linear layer. On a feature map, every place says how much
+    it belongs to the object. The box has the mean and the spread of that mask, plus a correction
+    from the same places. What is learnt in one place so holds in all, and a hundred photos suffice.
 
     Args:
         per_class: Add each class's own weights to the shared ones, which rare classes rely on.
@@ -66,7 +67,7 @@ class BoxRegression(keras.layers.Layer):
     """
 
     def __init__(
-        self, classes: int, per_class: bool = True, side: float = 0.5, **kwargs: Any
+        self, classes: int, per_class: bool = True, side: float = 1.0, **kwargs: Any
     ) -> None:
         super().__init__(**(kwargs | {"dtype": "float32"}))
         self.classes, self.per_class, self.side = classes, per_class, side
@@ -83,13 +84,19 @@ class BoxRegression(keras.layers.Layer):
         y = ops.matmul(ops.reshape(x, (-1, channels)), self.kernel) / math.sqrt(channels)
         y = ops.reshape(y + self.bias / _BOX_GAIN, (-1, math.prod(places), *self._outputs))
         y = y[:, :, :1] + y[:, :, 1:] if self._outputs[0] > 1 else ops.repeat(y, self.classes, 2)
-        rows, columns = places or (1, 1)
-        down, across = (np.indices((rows, columns)).reshape(2, -1) + 0.5) / [[rows], [columns]]
-        starts = np.stack([across, down, *np.full((2, len(down)), self.side)], -1)[:, None]
-        proposed = ops.add(_BOX_GAIN * y[..., :4], starts.astype(np.float32))
-        if rows * columns == 1:
-            return proposed[:, 0]
-        return ops.sum(proposed * ops.softmax(_VOTE_GAIN * y[..., 4:], axis=1), axis=1)
+        if math.prod(places) == 1:
+            start = np.array([0.5, 0.5, self.side, self.side], np.float32)
+            return ops.add(_BOX_GAIN * y[:, 0, :, :4], start)
+        # Each place's x and y, and the width and height that one place has.
+        grid = ((np.indices(places).reshape(2, -1).T + 0.5) / places)[:, None, ::-1]
+        grid, cell = (
+            ops.convert_to_tensor(a.astype(np.float32)) for a in (grid, 1 / np.flip(places))
+        )
+        mask = ops.softmax(ops.log_sigmoid(_MASK_GAIN * y[..., 4:]), axis=1)
+        centre = ops.sum(mask * grid, axis=1)
+        variance = ops.sum(mask * ops.square(grid - centre[:, None]), axis=1)
+        sides = self.side * ops.sqrt(12 * variance + ops.square(cell))  # Exact for a rectangle.
+        return ops.concatenate([centre, sides], -1) + _BOX_GAIN * ops.sum(mask * y[..., :4], axis=1)
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
         return input_shape[0], self.classes, 4

@@ -13,7 +13,6 @@ from keras_deepconv.data.augmenter import ColorAugmenter
 from keras_deepconv.data.box_source import BoxSource
 from keras_deepconv.data.feeds import OrderedFeed, Rows, ShuffledFeed
 from keras_deepconv.data.source import TEST, TRAIN, VALIDATION
-from keras_deepconv.errors import UsageError
 from keras_deepconv.inference.findings import BoxFinder
 from keras_deepconv.labels import Classes
 from keras_deepconv.layers import Standardization
@@ -25,11 +24,6 @@ from keras_deepconv.training.objectives import Objective
 from keras_deepconv.training.runs import RunResult
 
 _MEASURED_PHOTOS = 16
-
-
-def require_one_head(transfer: Transfer) -> None:
-    if transfer.recipe.auxiliary_weight:
-        raise UsageError("Only classifiers have auxiliary heads; set `auxiliary_weight` to 0.")
 
 
 def running_precision(transfer: Transfer) -> str:

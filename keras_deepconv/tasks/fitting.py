@@ -15,7 +15,7 @@ from keras_deepconv.data.augmenter import Augmenter
 from keras_deepconv.data.class_feeds import EvaluationFeed, TrainingFeed
 from keras_deepconv.data.color_statistics import ColorStatistics, color_statistics
 from keras_deepconv.data.source import TEST, TRAIN, VALIDATION, Items
-from keras_deepconv.errors import DataError, UsageError, warn
+from keras_deepconv.errors import DataError, UsageError, require_choice, warn
 from keras_deepconv.inference.keras_runtime import KerasRuntime
 from keras_deepconv.inference.scorer import Scorer
 from keras_deepconv.networks.blocks import Top
@@ -46,8 +46,12 @@ def split_settings(recipe: Recipe, settings: dict[str, Any]) -> tuple[Recipe, Ru
     return recipe.replace(**changes), RunOptions(**options)
 
 
-def suited_to(recipe: Recipe, architecture: Architecture) -> Recipe:
-    """`recipe` as it applies to one network."""
+def suited_to(recipe: Recipe, architecture: Architecture, command: str) -> Recipe:
+    """`recipe` as it applies to one network and job."""
+    if command != "train-localizer":
+        require_choice("monitor", recipe.monitor, ("accuracy", "loss"))
+    if recipe.auxiliary_weight and command not in ("train", "finetune"):
+        raise UsageError("Only classifiers have auxiliary heads; set `auxiliary_weight` to 0.")
     if architecture.family == "vgg":
         return recipe.replace(auxiliary_weight=0.0)
     if recipe.auxiliary_weight and recipe.image_size < AUXILIARY_MIN_SIDE:

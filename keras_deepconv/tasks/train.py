@@ -44,7 +44,7 @@ def train(
         raise UsageError(f"`model` must be one of {', '.join(catalog.NETWORKS)}; got {model!r}.")
     chosen, options = fitting.split_settings(find_recipe(recipe or request.family), settings)
     architecture = _architecture(request, chosen)
-    chosen = fitting.suited_to(chosen, architecture)
+    chosen = fitting.suited_to(chosen, architecture, "train")
     strategy = strategies.open_strategy(options.strategy)
     start = None if init_from is None else starting_point(choose_models(init_from)[0])
 

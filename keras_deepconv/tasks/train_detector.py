@@ -68,7 +68,6 @@ def train_detector(
     proposer.require_ready()
     choice = choose_one(model, weights, "train_detector")
     transfer = Transfer(choice, recipe or _RECIPES[mode], settings)
-    box_training.require_one_head(transfer)
     side = transfer.recipe.image_size
     if side > _MOST_IMAGE_SIZE:
         raise UsageError(f"`image_size` {side} is past the limit of {_MOST_IMAGE_SIZE}.")

@@ -46,7 +46,6 @@ def train_localizer(
     require_choice("mode", mode, MODES)
     require_choice("regression", regression, ("per_class", "shared"))
     transfer = Transfer(choose_one(model, weights, "train_localizer"), recipe, settings)
-    box_training.require_one_head(transfer)
     source = open_boxes(data, transfer.options.data_dir).keep(classes, background=False)
     run = transfer.open_run(
         output_dir,

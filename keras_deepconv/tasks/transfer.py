@@ -64,7 +64,7 @@ class Transfer:
     ) -> Run:
         """With `keeps_side`, a network from an earlier run keeps that run's input size."""
         self.network = catalog.network_name(self.start.architecture)
-        self.recipe = fitting.suited_to(self.recipe, self.start.architecture)
+        self.recipe = fitting.suited_to(self.recipe, self.start.architecture, described["command"])
         if keeps_side and self.start.side:
             self.recipe = self.recipe.replace(image_size=self.start.side)
         origin = {"model": self.network, "weights": str(self._choice.weights or self._choice.name)}

@@ -1,12 +1,17 @@
 """A classifier, grown into a localiser or a detector."""
 
-from typing import Any
 
 import keras
 from keras import layers
 
 from keras_deepconv import regions
-from keras_deepconv.layers import BoxRegression, RegionPooling, ScoredBoxes, Standardization
+from keras_deepconv.layers import (
+    BoxRegression,
+    ChannelSlice,
+    RegionPooling,
+    ScoredBoxes,
+    Standardization,
+)
 from keras_deepconv.networks.blocks import CLASSIFIER_NAME, dropout
 from keras_deepconv.passes.graph import Graph
 
@@ -16,13 +21,25 @@ _REGION_SIDE = 1 - 2 * regions.MARGIN  # An untrained regression answers the pro
 
 def with_regression(classifier: keras.Model, per_class: bool, detects: bool) -> keras.Model:
     """Adds boxes to a classifier that sees one window at a time."""
-    names = {layer.name for layer in classifier.layers}
-    # GoogLeNet's pooled vector no longer knows where anything is.
-    source = "fc2" if "fc2" in names else "inception_5b_output"
-    found = _boxes(
-        classifier.get_layer(source).output, classifier.output.shape[-1], per_class, detects
-    )
-    outputs = ScoredBoxes(name="boxes_and_logits")([found, classifier.output])
+    by_name = {layer.name: layer for layer in classifier.layers}
+    count, logits = classifier.output.shape[-1], classifier.output
+    if "fc2" in by_name:
+        features = Standardization(name="box_features")(by_name["fc2"].output)
+    else:
+        # The pooled vector has lost all position, and 5b alone knows an object better than its
+        # extent: on animals, adding stage 4's map halves the error.
+        stage_4 = next(layer for name, layer in by_name.items() if name.startswith("pool4"))
+        maps = [
+            Standardization(name=f"box_stage_{stage}")(layer.output)
+            for stage, layer in ((4, stage_4), (5, by_name["inception_5b_output"]))
+        ]
+        features = layers.Concatenate(name="box_features")(maps)
+        logits = ChannelSlice(maps[0].shape[-1], features.shape[-1], name="box_5b")(features)
+        for layer in classifier.layers[list(by_name).index("avg_pool") :]:
+            logits = layer(logits)
+    side = _REGION_SIDE if detects else 0.5 if "fc2" in by_name else 1.0
+    found = BoxRegression(count, per_class, side, name="box_regression")(features)
+    outputs = ScoredBoxes(name="boxes_and_logits")([found, logits])
     return keras.Model(classifier.input, outputs, name=classifier.name)
 
 
@@ -48,12 +65,7 @@ def with_region_pooling(classifier: keras.Model, rate: float | None) -> keras.Mo
         x = dropout(x, rate, "box_dropout")
     count = classifier.output.shape[-1]
     logits = layers.Dense(count, kernel_initializer="zeros", dtype="float32", name=CLASSIFIER_NAME)
-    outputs = ScoredBoxes(name="boxes_and_logits")([_boxes(x, count, True, True), logits(x)])
+    regression = BoxRegression(count, side=_REGION_SIDE, name="box_regression")
+    found = regression(Standardization(name="box_features")(x))
+    outputs = ScoredBoxes(name="boxes_and_logits")([found, logits(x)])
     return keras.Model([images, windows], outputs, name=classifier.name)
-
-
-def _boxes(features: Any, classes: int, per_class: bool, detects: bool) -> Any:
-    regression = BoxRegression(
-        classes, per_class, _REGION_SIDE if detects else 0.5, name="box_regression"
-    )
-    return regression(Standardization(name="box_features")(features))

@@ -28,7 +28,7 @@ class History:
         self.epochs.append(row)
         epoch = int(row["epoch"])
         # Without validation photos, the latest epoch counts as the best.
-        key = [row.get("validation_accuracy", 0.0), -row.get("validation_loss", -epoch)]
+        key = [row.get(f"validation_{recipe.monitor}", 0.0), -row.get("validation_loss", -epoch)]
         key = key[1:] if recipe.monitor == "loss" else key
         is_best = self.best_key is None or key > self.best_key
         self.stale = 0 if is_best else self.stale + 1

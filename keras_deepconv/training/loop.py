@@ -111,7 +111,7 @@ class Loop:
             self._snapshots.keep_as_best()
         learner.plateaus.assign(self.history.plateaus)
         if self._writes:
-            shown = ("loss", "accuracy", "validation_loss", "validation_accuracy")
+            shown = ("loss", "accuracy", "validation_loss", "validation_accuracy", "validation_iou")
             scores = [f"{name.replace('_', ' ')} {row[name]:.3f}" for name in shown if name in row]
             log.info("Epoch %d/%d: %s", row["epoch"], learner.recipe.epochs, ", ".join(scores))
             self._write_summaries(row)

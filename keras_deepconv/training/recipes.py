@@ -39,7 +39,8 @@ class Recipe:
         auxiliary_weight: The weight of each GoogLeNet auxiliary loss; 0 builds no such heads.
         average_decay: Of the Polyak average that is validated and saved; 0 keeps no average.
         balance_classes: Weigh each class equally, however many photos it has.
-        monitor: What chooses the best epoch: validation "accuracy" or "loss".
+        monitor: What chooses the best epoch: validation "accuracy" or "loss", or a localiser's
+            mean "iou".
         stop_after: Epochs without a new best that end the run; 0 for never. With a cosine
             schedule they count from its middle.
         initializer: "paper" (normal, 0.01), "glorot", "he" or "orthogonal".
@@ -86,7 +87,7 @@ class Recipe:
             if not isinstance(value, int | float) or not 0 <= value < math.inf:
                 raise UsageError(f"`{name}` must be a number of at least 0; received {value!r}.")
         require_choice("schedule", self.schedule, ("step", "plateau", "cosine"))
-        require_choice("monitor", self.monitor, ("accuracy", "loss"))
+        require_choice("monitor", self.monitor, ("accuracy", "loss", "iou"))
         require_choice("initializer", self.initializer, INITIALIZERS)
 
     def replace(self, **changes: Any) -> "Recipe":
@@ -186,7 +187,14 @@ RECIPES = {
             initializer="he",
         ),
         _FINETUNE,
-        _FINETUNE.replace(name="localizer", epochs=30, dropout=0.2, stop_after=8),
+        _FINETUNE.replace(
+            name="localizer",
+            area=(0.3, 1.0),
+            epochs=30,
+            dropout=0.2,
+            monitor="iou",
+            stop_after=10,
+        ),
         _DETECTOR,
         _DETECTOR.replace(  # R-CNN's 128 regions a step.
             name="detector-warp", image_size=PAPER_SIDE, epochs=4, batch_size=4, warmup_epochs=0.5
