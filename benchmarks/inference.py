@@ -104,7 +104,6 @@ def whole_jobs(network, ours, in_torch):
     return columns
 
 
-PREDICT = "import sys; from keras_deepconv.cli.main import main; assert not main(sys.argv[1:])"
 KERAS_PREDICT = """
 import sys, keras
 x = keras.utils.img_to_array(keras.utils.load_img(sys.argv[1], target_size=(224, 224)))[None]
@@ -116,12 +115,23 @@ def cold_starts(scratch, tflite):
     photo = next(PHOTOS.glob("*.JPEG"))
     stock_keras("vgg16").save_weights(scratch / "vgg16.weights.h5")
     jobs = {
-        "`predict`, int8 GoogLeNet file": (PREDICT, "predict", photo, f"--model={tflite}"),
-        "`predict`, GoogLeNet": (PREDICT, "predict", photo, f"--weights={results.CAFFEMODEL}"),
-        "`predict`, VGG-16": (PREDICT, "predict", photo, "--model=vgg16", "--weights=torchvision"),
+        "`predict`, int8 GoogLeNet file": (timing.COMMAND, "predict", photo, f"--model={tflite}"),
+        "`predict`, GoogLeNet": (
+            timing.COMMAND,
+            "predict",
+            photo,
+            f"--weights={results.CAFFEMODEL}",
+        ),
+        "`predict`, VGG-16": (
+            timing.COMMAND,
+            "predict",
+            photo,
+            "--model=vgg16",
+            "--weights=torchvision",
+        ),
         "keras.applications, VGG-16": (KERAS_PREDICT, photo, scratch / "vgg16.weights.h5"),
         "`import keras` alone": ("import keras",),
-        "`models`": (PREDICT, "models"),
+        "`models`": (timing.COMMAND, "models"),
     }
     found = {
         name: min(timing.fresh_process(sys.executable, *job) for _ in range(2))

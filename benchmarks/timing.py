@@ -26,6 +26,7 @@ def seconds(job):
     return time.perf_counter() - start
 
 
+COMMAND = "import sys; from keras_deepconv.cli.main import main; assert not main(sys.argv[1:])"
 _MEASURED = """
 import atexit, re
 atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]))

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 
 from keras_deepconv.catalog import NETWORKS, Request, network_name
+from keras_deepconv.checkpoints.tensors import as_tensor
 from keras_deepconv.errors import WeightsError, warn
 from keras_deepconv.importers.checkpoint import Checkpoint
 from keras_deepconv.networks.blocks import CLASSIFIER_NAME
@@ -102,10 +103,7 @@ def _mismatch(layer: keras.Layer, arrays: Sequence[np.ndarray]) -> str | None:
 
 def _store(variable: keras.Variable, array: np.ndarray) -> None:
     def tensor(*_: object, **__: object) -> object:
-        # The backend transposes several times faster than NumPy does.
-        is_transposed = array.ndim > 1 and array.T.flags.c_contiguous
-        whole = keras.ops.transpose(array.T) if is_transposed else np.ascontiguousarray(array)
-        return keras.ops.cast(keras.ops.reshape(whole, variable.shape), variable.dtype)
+        return as_tensor(array, tuple(variable.shape), variable.dtype)
 
     if variable._value is None:  # Made in a StatelessScope, and so not yet filled.
         variable._initializer = tensor

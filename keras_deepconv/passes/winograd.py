@@ -30,7 +30,10 @@ def tensorflow_tile(side: int, channels: int, filters: int, size: int) -> int | 
 def openvino_tile(side: int, channels: int, filters: int, size: int) -> int | None:
     if not 14 <= side <= 112 or channels < (64 if size == 3 else 32):
         return None
-    return 6 if side >= 56 and size == 3 else 4
+    # A larger tile has a larger kernel, which only a wide layer on a large map repays reading.
+    if side < 28:
+        return None if size == 5 else 4 if channels * filters >= 512 * 512 else 2
+    return 6 if size == 3 and side >= 56 and (side > 56 or channels > 64) else 4
 
 
 def training_tile(side: int, channels: int, filters: int, size: int) -> int | None:

@@ -1,6 +1,5 @@
 """A classifier, grown into a localiser or a detector."""
 
-
 import keras
 from keras import layers
 
