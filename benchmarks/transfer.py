@@ -90,27 +90,22 @@ def finetuning(scratch):
 def cross_validation(scratch):
     """One run's 116 test photos leave seven points of doubt, so five runs test all 800."""
     paths = sorted(FLOWERS.glob("*/*.jpg"))
-    hits, seconds = {"head": 0, "upper": 0}, {"head": 0.0, "upper": 0.0}
+    hits = {"head": 0, "upper": 0}
     for fold in range(5):
         rows = [(p, p.parent.name, "test" * (n % 5 == fold)) for n, p in enumerate(paths)]
         table = scratch / f"{fold}.csv"
         files.write_text(table, files.csv_text(("file", "label", "split"), rows))
         for mode in hits:
-            start, run = time.perf_counter(), scratch / f"{mode}{fold}"
+            run = scratch / f"{mode}{fold}"
             test = keras_deepconv.finetune(
                 "googlenet", table, run, results.CAFFEMODEL, mode=mode
             ).test
-            seconds[mode] = max(seconds[mode], time.perf_counter() - start)
             hits[mode] += round(test["top1"] * test["images"])
     rows = [
-        [
-            f"`--mode={mode}`",
-            results.percent(n / 800, wilson_interval(n, 800)),
-            f"{seconds[mode]:.0f}",
-        ]
-        for mode, n in hits.items()
+        [f"`--mode={m}`", results.percent(n / 800, wilson_interval(n, 800))]
+        for m, n in hits.items()
     ]
-    header = ["Flowers, five folds", "Top-1 on all 800, %", "Seconds, slowest run"]
+    header = ["Flowers, five folds", "Top-1 on all 800, %"]
     results.record("cross_validation", header, rows, ("openvino",))
 
 
