@@ -11,7 +11,7 @@ from keras_deepconv import explain
 photo = str(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))
 overlays = [
     np.asarray(explain("vgg16", photo, "torchvision", label=label)[0].overlay)
-    for label in ("military uniform", "bow tie", "mortarboard")
+    for label in ("bow tie", "military uniform", "flagpole")
 ]
 sheet = Image.fromarray(np.hstack(overlays))
 sheet.thumbnail((900, 900))

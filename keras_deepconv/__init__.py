@@ -6,7 +6,7 @@ Names load on first use, so importing the package does not import TensorFlow.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from keras_deepconv import applications as applications

@@ -27,6 +27,14 @@ class Classes:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def has(self, name: str) -> bool:
+        """Whether `name` is some class's id or label, in any spelling."""
+        return fold(name) in self._spellings
+
+    @functools.cached_property
+    def _spellings(self) -> frozenset[str]:
+        return frozenset(map(fold, (*self.ids, *self.labels)))
+
     def indices_of(self, names: Sequence[str], owner: str = "The model") -> list[int]:
         """Finds each name's output by id, label or WordNet synonym, never by position."""
         exact = {name: index for index, name in enumerate(self.ids)}

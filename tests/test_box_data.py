@@ -211,5 +211,8 @@ def test_selective_search_finds_the_objects_repeats_and_is_cached(tmp_path, monk
     )
     with_more = proposals.Proposer(table=tmp_path / "more.csv", cached=True)(path, name)
     np.testing.assert_array_equal(with_more, np.vstack([[0, 2, 30, 40], found]))
+    (tmp_path / "more.csv").write_text("file,xmin,ymin,xmax,ymax\nelsewhere.jpg,0,0,9,9")
+    with pytest.warns(DeepconvWarning, match="not there: 'elsewhere.jpg'"):
+        proposals.Proposer(table=tmp_path / "more.csv")
     with pytest.raises(UsageError, match="must come from `proposals`"):
         proposals.Proposer(0).require_ready()

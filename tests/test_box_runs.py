@@ -20,13 +20,13 @@ from keras_deepconv import (
 )
 from keras_deepconv.checkpoints.run_folder import RunFolder
 from keras_deepconv.cli.main import main
-from keras_deepconv.errors import UsageError
+from keras_deepconv.errors import DeepconvWarning, UsageError
 from keras_deepconv.export.saved_model import session
 from keras_deepconv.training import loop, snapshots
 from keras_deepconv.training.mining import MinedSvm
 from tests.support.box_sets import scene, voc_xml, write_scenes
 from tests.support.runs import saved_weights
-from tests.support.samples import CAFFEMODEL, encoded, needs_shared, with_orientation
+from tests.support.samples import CAFFEMODEL, ROOT, encoded, needs_shared, with_orientation
 
 pytestmark = [needs_shared, pytest.mark.filterwarnings("ignore:Left out")]
 
@@ -257,6 +257,29 @@ def test_vgg_detects_through_its_dense_layers(root, tmp_path):
     options = FAST | {"weights": "torchvision", "epochs": 1, "scoring": "svm"}
     result = train_detector("vgg16", tmp_path / "few", tmp_path / "run", **options)
     assert result.test["map"] > 0.4
+
+
+def test_stored_models_give_the_boxes_that_they_gave():
+    stored = ROOT / "tests/stored/v1"
+    image, expected = scene(0, 2)[0], json.loads((stored / "boxes.json").read_text())
+    regions = [[[5, 5, 60, 80], [70, 20, 120, 70]]]
+    found = {
+        "localizer": Localizer(stored / "localizer.keras", top_k=2).predict(image)[0],
+        "detector": Detector(stored / "detector.keras", min_score=0).predict(image, regions)[0],
+    }
+    for name, some in found.items():
+        np.testing.assert_allclose([(b.score, *b.box) for b in some], expected[name], atol=0.02)
+
+
+def test_a_class_with_only_difficult_objects_is_left_out(root, tmp_path):
+    for number, objects in enumerate(write_scenes(tmp_path / "few", 6, 2).values()):
+        text = voc_xml([*objects, ("green", 1, 1, 9, 9, "difficult")])
+        (tmp_path / f"few/Annotations/{number:03}.xml").write_text(text)
+    with pytest.warns(DeepconvWarning, match="'green'"):
+        result = train_detector(
+            "googlenet", tmp_path / "few", tmp_path / "run", **FAST | {"epochs": 1}
+        )
+    assert result.classes == ["blue", "red"] and result.test["proposal_recall"] == 1
 
 
 def test_mining_ends_near_the_svm_of_all_negatives_while_holding_few():

@@ -36,6 +36,9 @@ def test_under_average_pooling_grad_cam_is_the_class_activation_map(googlenet, c
     weights = googlenet.get_layer("predictions").kernel.numpy()[:, 985]
     expected = (trunk(preprocess_input(crops[:1]))[0].numpy() @ weights).clip(0)
     np.testing.assert_allclose(found.heat, expected / expected.max(), atol=1e-4)
+    photo = np.pad(crops[0], [(16, 16), (16, 16), (0, 0)])
+    (narrow,) = explain(googlenet, photo, label="daisy", precision="bfloat16")
+    assert 0 < np.abs(narrow.heat - found.heat).max() < 0.05
 
 
 def test_the_command_writes_one_overlay_for_each_readable_photo(color_photos, tmp_path, capsys):

@@ -13,7 +13,7 @@ import tensorflow as tf
 from keras_deepconv import Classifier, applications, evaluate, finetune, train
 from keras_deepconv.errors import DataError, DeepconvWarning, TrainingError, UsageError
 from tests.support.runs import miniature_command, saved_weights, use_miniature
-from tests.support.samples import ROOT, write_color_photos
+from tests.support.samples import CAFFEMODEL, ROOT, needs_shared, noise, write_color_photos
 
 SMALL = {"image_size": 32, "batch_size": 8, "epochs": 4, "recipe": "modern", "learning_rate": 0.1}
 
@@ -245,6 +245,38 @@ def test_fine_tuning_keeps_the_head_if_training_only_harms_it(random_googlenet, 
 
     two = write_color_photos(tmp_path / "two", 8, ("x", "y"), first=100)
     assert finetune(tmp_path / "a", two, tmp_path / "c", mode="head").test["top1"] == 1
+
+
+@needs_shared
+def test_a_head_on_every_stage_opens_in_the_builder_and_starts_other_runs(photos, tmp_path):
+    finetune("googlenet", photos, tmp_path / "a", CAFFEMODEL, mode="head", image_size=64)
+    path = tmp_path / "a/model.keras"
+    stored = keras.saving.load_model(path)
+    rebuilt = applications.GoogLeNet(weights=path, classes=3, input_shape=(64, 64, 3))
+    x = applications.preprocess_input(noise(64, 64)[None])
+    assert stored.get_layer("predictions").kernel.shape == (3 * 512 + 528 + 2 * 832 + 1024, 3)
+    np.testing.assert_allclose(rebuilt(x), stored(x), atol=1e-6)
+    assert applications.GoogLeNet(False, path, pooling="avg").output_shape == (None, 1024)
+    assert evaluate(tmp_path / "a", photos, protocol="dense").top1 == 1
+    again = train(
+        "googlenet", photos, tmp_path / "b", init_from=tmp_path / "a", epochs=1, image_size=80
+    )
+    assert again.best_epoch == 1
+
+
+def test_a_run_whose_settings_name_no_head_resumes_with_the_papers(
+    random_googlenet, photos, tmp_path
+):
+    settings = {"image_size": 32, "epochs": 1}
+    finetune("googlenet", photos, tmp_path, random_googlenet, head_reads="last", **settings)
+    before = saved_weights(tmp_path)
+    record = json.loads((tmp_path / "settings.json").read_text())
+    del record["settings"]["head_reads"]
+    (tmp_path / "settings.json").write_text(json.dumps(record))
+    for name in ("metrics.json", "model.keras"):
+        (tmp_path / name).unlink()
+    finetune("googlenet", photos, tmp_path, random_googlenet, **settings)
+    np.testing.assert_array_equal(saved_weights(tmp_path), before)
 
 
 def test_data_that_cannot_train_is_refused_before_the_folder_is_made(tmp_path):

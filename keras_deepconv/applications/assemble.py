@@ -10,6 +10,7 @@ from typing import Any
 import keras
 
 from keras_deepconv import catalog
+from keras_deepconv.augmentation import PAPER_SIDE
 from keras_deepconv.checkpoints.assign import architecture_for, assign, reads_stages
 from keras_deepconv.checkpoints.fetch import fetch_checkpoint
 from keras_deepconv.errors import UsageError, require_choice, require_count, require_fraction
@@ -25,7 +26,6 @@ from keras_deepconv.records import KERAS_INPUT, Architecture, Normalization, Wei
 WeightsArgument = str | os.PathLike[str] | None
 Shape = tuple[int | None, ...]
 
-DEFAULT_SIDE = 224
 MIN_SIDE = 32
 _GRAPHS = {"googlenet": googlenet, "vgg": vgg}
 _POOLINGS = {"avg": keras.layers.GlobalAveragePooling2D, "max": keras.layers.GlobalMaxPooling2D}
@@ -175,7 +175,7 @@ def checked_input(
             raise UsageError(f"`input_shape={shape}` contradicts `input_tensor`, which is {given}.")
         shape = given
     elif shape is None:
-        shape = (None, None, 3) if top is None else (DEFAULT_SIDE, DEFAULT_SIDE, 3)
+        shape = (None, None, 3) if top is None else (PAPER_SIDE, PAPER_SIDE, 3)
     shape = tuple(shape)
 
     if len(shape) != 3 or shape[2] is None:

@@ -175,7 +175,7 @@ COMMANDS = {
     "explain": Command(
         "Draw where a model sees a class (Grad-CAM).",
         _explain,
-        (*_MODEL, *_DATA_TO_FOLDER, "label", "layer"),
+        (*_MODEL, *_DATA_TO_FOLDER, "label", "layer", "precision"),
         required=("output_dir",),
         operands="[PATH...]",
     ),

@@ -13,7 +13,7 @@ _MOST_CLASSES_LISTED = 50
 
 
 def predictions(answers: Sequence[tuple[str, list[Prediction] | ImageError]]) -> Result:
-    good = [(name, answer) for name, answer in answers if not isinstance(answer, ImageError)]
+    good, problems = _readable(answers)
     return Result(
         [{"file": name, "predictions": [vars(p) for p in answer]} for name, answer in good],
         ("file", "rank", "index", "id", "label", "probability"),
@@ -22,12 +22,12 @@ def predictions(answers: Sequence[tuple[str, list[Prediction] | ImageError]]) ->
             for name, answer in good
             for rank, p in enumerate(answer, start=1)
         ],
-        problems=[str(answer) for _, answer in answers if isinstance(answer, ImageError)],
+        problems=problems,
     )
 
 
 def boxes(answers: Sequence[tuple[str, list[Box] | ImageError]], folder: str | None) -> Result:
-    good = [(name, answer) for name, answer in answers if not isinstance(answer, ImageError)]
+    good, problems = _readable(answers)
     empty = [name for name, answer in good if not answer]
     return Result(
         [{"file": name, "boxes": [vars(box) for box in answer]} for name, answer in good],
@@ -35,8 +35,14 @@ def boxes(answers: Sequence[tuple[str, list[Box] | ImageError]], folder: str | N
         [(name, b.label, b.score, *map(round, b.box)) for name, answer in good for b in answer],
         [f"Nothing found in {some_of(empty)}"] * bool(empty)
         + [f"The pictures and boxes.json are in {folder}"] * bool(folder),
-        problems=[str(answer) for _, answer in answers if isinstance(answer, ImageError)],
+        problems,
     )
+
+
+def _readable(answers: Sequence[tuple[str, Any]]) -> tuple[list[tuple[str, Any]], list[str]]:
+    """The photos that have an answer, and why each of the others has none."""
+    good = [(name, answer) for name, answer in answers if not isinstance(answer, ImageError)]
+    return good, [str(answer) for _, answer in answers if isinstance(answer, ImageError)]
 
 
 def data_report(report: Any) -> Result:

@@ -17,6 +17,7 @@ from keras_deepconv.parallel import map_ahead
 from keras_deepconv.progress import progress_bar
 
 _Header = tuple[Size, int]  # A photo's upright size, and its EXIF orientation.
+MOST_OBJECTS = 2000  # In one photo. A crowded shop shelf has 700.
 _SLACK = 1.0  # Pixels. VOC counts from 1, and some tools from 0.
 
 
@@ -64,6 +65,8 @@ class BoxSource(Source):
         resized = []
         for name, annotation in annotations.items():
             objects = _as_marked(annotation)
+            if len(objects) > MOST_OBJECTS:
+                raise DataError(f"{name} is past the limit of {MOST_OBJECTS} objects a photo.")
             if header := headers.get(name):  # The scan reports the others.
                 placed, is_resized = _placed(objects, annotation, header, marked_as_stored, name)
                 resized += [name] * is_resized

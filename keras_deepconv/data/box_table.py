@@ -23,8 +23,10 @@ from keras_deepconv.data.label_table import (
 )
 from keras_deepconv.data.source import Example, FileSource
 from keras_deepconv.data.tables import read_table
-from keras_deepconv.errors import DataError
+from keras_deepconv.errors import DataError, some_of, warn
+from keras_deepconv.listing import has_photo_suffix
 
+_FRACTIONS_BELOW = 1.5  # A fraction may overhang its photo a little.
 _BOX_COLUMNS = {
     "file": FILE_HEADINGS,
     "xmin": ("xmin", "x1", "left"),
@@ -71,7 +73,7 @@ def read_box_table(path: Path) -> tuple[FileSource, dict[str, Annotation]]:
     spelled = merge_spellings(path, sorted(mark.label for mark in marks))
     for mark in marks:
         mark.label = spelled[mark.label]
-    in_fractions = max(max(mark.corners) for mark in marks) < 1.5
+    in_fractions = max(max(mark.corners) for mark in marks) < _FRACTIONS_BELOW
     for annotation in annotations.values():
         annotation.in_fractions = in_fractions
         annotation.marks.sort(key=lambda mark: (mark.label, mark.corners))  # Row order is no input.
@@ -84,6 +86,10 @@ def read_proposal_table(path: Path) -> dict[str, np.ndarray]:
     find, rows = file_finder(path.parent), defaultdict(list)
     for line, cells in read_table(path, _BOX_COLUMNS, ("file", *CORNERS)):
         rows[find(cells["file"])].append(_corners(cells, f"{path}, line {line}"))
+    if max((max(box) for found in rows.values() for box in found), default=0) < _FRACTIONS_BELOW:
+        raise DataError(f"{path} lists no proposals in pixels.")
+    if absent := [n for n in rows if has_photo_suffix(n) and not (path.parent / n).is_file()]:
+        warn(f"{path} has proposals for files that are not there: {some_of(absent)}.")
     return {name: np.array(found, np.float32) for name, found in rows.items()}
 
 

@@ -66,6 +66,8 @@ class Outcome:
 
 def outcome_of(example: Example, source: BoxSource, classes: Classes, found: Findings) -> Outcome:
     objects = source.objects_of(example)
+    # A class with only difficult objects is in the data and not in the model.
+    objects = objects[np.array([classes.has(name) for name in objects.labels], bool)]
     indices = np.array(classes.indices_of(objects.labels.tolist()), int)
     objects = dataclasses.replace(objects, labels=indices)
     if found.proposals is None:

@@ -1,17 +1,15 @@
 """A sample of a user's photos, with or without labels, for calibrating an int8 model."""
 
 import itertools
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from keras_deepconv.data.opening import open_source
 from keras_deepconv.data.scan import report_unreadable
+from keras_deepconv.data.unlabelled import open_photos
 from keras_deepconv.errors import DataError, ImageError
 from keras_deepconv.files import Location
 from keras_deepconv.images import Photo
-from keras_deepconv.listing import expand_folders
 from keras_deepconv.parallel import map_ahead
 from keras_deepconv.protocols import center_crop
 
@@ -20,16 +18,8 @@ _FEWEST, _MOST = 20, 300
 
 def sample_crops(data: str, data_dir: Location | None, side: int, scale: int) -> list[np.ndarray]:
     """Centre crops of up to 300 photos, spread evenly over `data`."""
-    photos: Any
-    if Path(data).is_dir():
-        photos = [(path, path) for path in expand_folders([data])]
-        total = len(photos)
-    else:
-        source = open_source(data, data_dir)
-        photos, total = (
-            ((encoded, example.name) for example, encoded in source.items()),
-            len(source),
-        )
+    source = open_photos(data, data_dir)
+    photos = ((encoded, example.name) for example, encoded in source.items())
 
     def crop(photo: tuple[Any, str]) -> np.ndarray | ImageError:
         try:
@@ -37,7 +27,7 @@ def sample_crops(data: str, data_dir: Location | None, side: int, scale: int) ->
         except ImageError as error:
             return error
 
-    stride = max(-(-total // _MOST), 1)
+    stride = max(-(-len(source) // _MOST), 1)
     results = list(map_ahead(crop, itertools.islice(photos, 0, _MOST * stride, stride)))
     crops = [result for result in results if isinstance(result, np.ndarray)]
     report_unreadable(data, [r for r in results if isinstance(r, ImageError)], len(crops))

@@ -10,7 +10,6 @@ from keras_deepconv.data.source import SPLITS, TEST, VALIDATION, Items, Source
 from keras_deepconv.errors import DataError, UsageError, require_choice, some_of, warn
 from keras_deepconv.files import Location
 from keras_deepconv.inference.scorer import Scorer
-from keras_deepconv.labels import fold
 from keras_deepconv.protocols import find_protocol
 from keras_deepconv.tasks.class_evaluation import score_classes
 from keras_deepconv.tasks.model_arguments import (
@@ -103,8 +102,7 @@ def evaluate_boxes(
     from keras_deepconv.tasks.box_evaluation import score_boxes
 
     source = open_boxes(data, data_dir)
-    known = {fold(name) for name in (*finder.classes.ids, *finder.classes.labels)}
-    if unknown := [name for name in source.class_names if fold(name) not in known]:
+    if unknown := [name for name in source.class_names if not finder.classes.has(name)]:
         if len(unknown) == len(source.class_names):
             finder.classes.indices_of(unknown)  # Raises, with both lists of names.
         warn(f"The model has no class {some_of(unknown)}; those objects are not scored.")
@@ -114,7 +112,8 @@ def evaluate_boxes(
 
 
 def _finds_boxes(choice: ModelChoice) -> bool:
-    from keras_deepconv.tasks.loading import CLASSIFIER, task_of
+    from keras_deepconv.checkpoints.box_models import CLASSIFIER
+    from keras_deepconv.tasks.loading import task_of
 
     return task_of(choice) != CLASSIFIER
 

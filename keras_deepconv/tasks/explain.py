@@ -7,12 +7,14 @@ import numpy as np
 from PIL import Image
 
 from keras_deepconv import pictures
-from keras_deepconv.errors import ImageError, warn
+from keras_deepconv.errors import ImageError, require_choice, warn
 from keras_deepconv.files import Location
 from keras_deepconv.images import Photo
 from keras_deepconv.inference.grad_cam import GradCam
 from keras_deepconv.inference.keras_runtime import KerasRuntime
+from keras_deepconv.inference.runtime import PRECISIONS
 from keras_deepconv.inference.scorer import Scorer
+from keras_deepconv.passes.precision import in_bfloat16
 from keras_deepconv.progress import progress_bar
 from keras_deepconv.protocols import CENTER, center_crop
 from keras_deepconv.records import Prediction
@@ -46,20 +48,23 @@ def explain(
     label: str | None = None,
     layer: str | None = None,
     output_dir: Location | None = None,
+    precision: str = "float32",
 ) -> list[Explanation]:
     """Draws Grad-CAM on the centre crop of each photo, and warns of those that it cannot read.
 
     Args:
-        model, weights, photos: As in `Classifier` and its `predict`.
+        model, weights, photos, precision: As in `Classifier` and its `predict`.
         label: The class to explain. By default, each photo's most likely.
         layer: The layer whose map is weighed. By default, the last convolutions.
         output_dir: Where to write each overlay as a PNG.
     """
+    require_choice("precision", precision, PRECISIONS)
     loaded = load(choose_one(model, weights, "explain"))
-    classes, grad_cam = loaded.classes, GradCam(loaded.graph, layer)
+    graph = loaded.graph if precision == "float32" else in_bfloat16(loaded.graph)
+    classes, grad_cam = loaded.classes, GradCam(graph, layer)
     asked = None if label is None else classes.indices_of([label])[0]
     named = list(named_photos(photos))
-    scores = Scorer([KerasRuntime(loaded)], CENTER).score(
+    scores = Scorer([KerasRuntime(loaded, precision)], CENTER).score(
         (pair, pair[1], pair[0]) for pair in named
     )
     explanations = []

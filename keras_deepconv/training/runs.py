@@ -85,7 +85,7 @@ class Run:
         strategies.any_worker(strategy, False)  # Every worker has seen the folder as it was.
         self.writes = strategies.is_chief(strategy)
         sizes = ", ".join(f"{count} {split}" for split, count in self._sizes().items())
-        log.info("%d classes; photos: %s.", len(self.class_names), sizes)
+        log.info("%d class(es); photos: %s.", len(self.class_names), sizes)
         if not self.writes:
             return
         record = {
