@@ -268,7 +268,15 @@ def test_a_run_whose_settings_name_no_head_resumes_with_the_papers(
     random_googlenet, photos, tmp_path
 ):
     settings = {"image_size": 32, "epochs": 1}
-    finetune("googlenet", photos, tmp_path, random_googlenet, head_reads="last", **settings)
+    finetune(
+        "googlenet",
+        photos,
+        tmp_path,
+        random_googlenet,
+        head_reads="last",
+        monitor="loss",
+        **settings,
+    )
     before = saved_weights(tmp_path)
     record = json.loads((tmp_path / "settings.json").read_text())
     del record["settings"]["head_reads"]

@@ -46,10 +46,12 @@ def finetune(
         settings: Changes to the recipe, such as `epochs=10`, and any of `RunOptions`.
     """
     require_choice("mode", mode, MODES)
+    settings = _choices_of_earlier_run(output_dir) | settings
+    stored_head = settings.pop("head_reads", None)
     transfer = Transfer(choose_one(model, weights, "finetune"), recipe, settings)
     source = open_source(data, transfer.options.data_dir)
     has_stages = transfer.start.architecture.family == "googlenet"
-    head_reads = head_reads or _earlier_head(output_dir) or ("stages" if has_stages else "last")
+    head_reads = head_reads or stored_head or ("stages" if has_stages else "last")
     require_choice("head_reads", head_reads, ("last", "stages")[: 1 + has_stages])
     described = {"command": "finetune", "mode": mode, "head_reads": head_reads}
     run = transfer.open_run(output_dir, source, "image_size" not in settings, **described)
@@ -75,9 +77,13 @@ def finetune(
     return fitting.finish_classifier(run, tuned, history, transfer.provenance())
 
 
-def _earlier_head(output_dir: Location) -> str | None:
-    """That of a run to resume. One whose settings name none has the paper's."""
+def _choices_of_earlier_run(output_dir: Location) -> dict[str, Any]:
+    """A run resumes with the head and the monitor that it began with, unless told otherwise.
+
+    Settings that name no head mean the paper's.
+    """
     folder = RunFolder(output_dir)
-    if not folder.has(SETTINGS):
-        return None
-    return folder.read_json(SETTINGS)["settings"].get("head_reads", "last")
+    earlier = folder.read_json(SETTINGS)["settings"] if folder.has(SETTINGS) else {}
+    if earlier.get("command") != "finetune":
+        return {}
+    return {"head_reads": earlier.get("head_reads", "last"), "monitor": earlier["monitor"]}

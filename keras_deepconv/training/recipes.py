@@ -148,11 +148,17 @@ _FINETUNE = Recipe(
     average_decay=0.98,
     warmup_epochs=1,
     balance_classes=True,
-    monitor="loss",
+    # Not the loss, which counts growing confidence against epochs that are right more often.
+    monitor="accuracy",
     stop_after=4,
 )
 _DETECTOR = _FINETUNE.replace(
-    name="detector", image_size=640, batch_size=2, dropout=0.2, balance_classes=False
+    name="detector",
+    image_size=640,
+    batch_size=2,
+    dropout=0.2,
+    balance_classes=False,
+    monitor="loss",
 )
 RECIPES = {
     recipe.name: recipe
