@@ -28,12 +28,11 @@ def tensorflow_tile(side: int, channels: int, filters: int, size: int) -> int | 
 
 
 def openvino_tile(side: int, channels: int, filters: int, size: int) -> int | None:
-    if not 14 <= side <= 112 or channels < (64 if size == 3 else 32):
+    # On narrower layers, passing tiles between cores costs one image more than it saves.
+    fewest_pairs = 512 * 512 if side < 28 else _FEWEST_PAIRS if side <= 56 else 64 * 128
+    if size != 3 or not 14 <= side <= 112 or channels * filters < fewest_pairs:
         return None
-    # A larger tile has a larger kernel, which only a wide layer on a large map repays reading.
-    if side < 28:
-        return None if size == 5 else 4 if channels * filters >= 512 * 512 else 2
-    return 6 if size == 3 and side >= 56 and (side > 56 or channels > 64) else 4
+    return 6 if side > 56 or (side == 56 and channels > 64) else 4
 
 
 def training_tile(side: int, channels: int, filters: int, size: int) -> int | None:
