@@ -80,6 +80,21 @@ def test_a_mistake_is_one_line_and_a_failure(arguments, message, capsys):
     assert printed.out == "" and printed.err.count("\n") == 1 and message in printed.err
 
 
+@pytest.mark.parametrize("name", [name for name in COMMANDS if "model" in COMMANDS[name].flags])
+def test_every_command_names_a_wrong_flag_or_model_in_one_line(
+    name, color_photos, tmp_path, capsys
+):
+    command = COMMANDS[name]
+    values = {"data": color_photos, "output_dir": tmp_path / "out"}
+    rest = [f"--{flag}={values[flag]}" for flag in command.required if flag in values]
+    rest += [str(color_photos)] * bool(command.operands)
+    for mistake in ("--nowhere=1", "--model=nowhere"):
+        assert main([name, *rest, mistake]) == 2
+        printed = capsys.readouterr()
+        assert printed.out == "" and printed.err.count("\n") == 1 and "nowhere" in printed.err
+    assert not (tmp_path / "out").exists()
+
+
 def test_help_models_and_recipes_need_no_tensorflow():
     code = (
         "import sys; from keras_deepconv.cli.main import main, COMMANDS\n"

@@ -40,7 +40,8 @@ def show(result: Result, form: str) -> None:
         fits = 0 < len(result.rows) <= (result.most_rows or len(result.rows))
         lines = _table(result.header, result.rows) if fits else []
         gap = [""] if lines and result.notes else []
-        print(*lines, *gap, *map(files.printable, result.notes), sep="\n")
+        for line in (*lines, *gap, *map(files.printable, result.notes)):
+            print(line)
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:
