@@ -70,12 +70,13 @@ class _Boxes:
 class Localizer(_Boxes):
     """Names a photo's main object, and says where it is.
 
+    `scales` and `precision` are as in `Classifier`.
+
     Args:
         model: A run of `train_localizer`, or its `model.keras`. A list of them is an ensemble.
         top_k: The classes to answer with, each with one box.
         protocol: "whole", "center", "dense" or "dense_multiscale". By default, "whole", or "center"
             for a model that was trained on the VGG paper's crops.
-        scales, precision: As in `Classifier`.
     """
 
     def __init__(

@@ -52,8 +52,9 @@ def explain(
 ) -> list[Explanation]:
     """Draws Grad-CAM on the centre crop of each photo, and warns of those that it cannot read.
 
+    The arguments that it shares with `Classifier` and its `predict` mean the same.
+
     Args:
-        model, weights, photos, precision: As in `Classifier` and its `predict`.
         label: The class to explain. By default, each photo's most likely.
         layer: The layer whose map is weighed. By default, the last convolutions.
         output_dir: Where to write each overlay as a PNG.

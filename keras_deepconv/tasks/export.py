@@ -45,7 +45,8 @@ class Export:
 
     Attributes:
         name: The model's name on a server, or the file's stem.
-        docker, curl: For a SavedModel, the commands that serve it and ask it.
+        docker: For a SavedModel, the command that serves it.
+        curl: The command that then asks it.
         agreement: For int8, the share of `agreement_photos` whose top class is float32's.
     """
 

@@ -34,9 +34,10 @@ from keras_deepconv.tasks.model_arguments import ModelArgument, WeightsArgument,
 class FeatureExtractor:
     """Turns photos into features.
 
+    The arguments that it shares with `Classifier` mean the same. The vectors of several models are
+    joined end to end.
+
     Args:
-        model, weights, precision, batch_size: As in `Classifier`. The vectors of several models
-            are joined end to end.
         settings: Those of `FeatureSettings`: `layers`, `before_activation`, `pooling`, `scales`,
             `combine` and `normalize`.
 

@@ -43,11 +43,12 @@ def train_svm(
 ) -> RunResult:
     """Trains a linear SVM on a frozen network's descriptors, and writes an ordinary run folder.
 
+    `combine`, `layers` and `before_activation` are as in `FeatureSettings`.
+
     Args:
         model: One network or several, as in `Classifier`.
         data: As in `finetune`; or a Pascal VOC folder, whose photos may have several classes.
         scales: The descriptor's short sides. None, or none given, means the centre crop.
-        combine, layers, before_activation: As in `FeatureSettings`.
         precision: Of the descriptors that it is trained on.
     """
     options = RunOptions(validation_fraction=validation_fraction, test_fraction=test_fraction)

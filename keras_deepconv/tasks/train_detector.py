@@ -51,16 +51,16 @@ def train_detector(
 ) -> RunResult:
     """Trains a detector. Calling it again resumes an interrupted run.
 
+    The arguments that it shares with `finetune` or `Detector` mean the same. In the fast mode, the
+    setting `image_size` is the long side that photos are resized to.
+
     Args:
-        model, output_dir, weights, recipe, settings: As in `finetune`. In the fast mode,
-            `image_size` is the long side that photos are resized to.
         data: A Pascal VOC folder, a CSV of `file,xmin,ymin,xmax,ymax,label`, or `tfds:NAME`.
         classes: The classes to keep. Other objects count as background.
         mode: "fast" runs the convolutions once a photo; "warp" once a region, as the paper does.
         scoring: "svm" for the paper's SVMs, "softmax" for the fine-tuned network's own scores, or
             "best" for the one with the higher validation mAP.
         box_regression: Whether each region is also moved towards its object.
-        proposals, search_size: As in `Detector`.
     """
     require_choice("mode", mode, _RECIPES)
     require_choice("scoring", scoring, SCORINGS)

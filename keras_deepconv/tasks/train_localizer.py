@@ -36,8 +36,9 @@ def train_localizer(
 ) -> RunResult:
     """Trains one network to name a photo's object and to box it. Calling it again resumes.
 
+    The arguments that it shares with `finetune` mean the same.
+
     Args:
-        model, output_dir, weights, recipe, settings: As in `finetune`.
         data: A Pascal VOC folder, a CSV of `file,xmin,ymin,xmax,ymax,label`, or `tfds:NAME`.
         classes: The classes to keep. Photos with none of them are left out.
         mode: "head" tunes the dense layers, "upper" also the upper convolutions, "all" every layer.
