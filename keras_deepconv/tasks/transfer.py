@@ -162,10 +162,10 @@ def _scale_stages(
         layer.measure(part, spread)
     mean = np.concatenate([layer.mean.numpy() for layer in scalers])
     scale = np.repeat([layer.scale.numpy() for layer in scalers], widths)
-    return ((training[0] - mean) * scale, training[1]), (
-        (validation[0] - mean) * scale,
-        validation[1],
+    first, second = (
+        ((features - mean) * scale, labels) for features, labels in (training, validation)
     )
+    return first, second
 
 
 def _at_most(photos: LabelledPhotos, per_class: int) -> LabelledPhotos:

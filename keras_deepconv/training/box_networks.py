@@ -26,7 +26,7 @@ def with_regression(classifier: keras.Model, per_class: bool, detects: bool) -> 
         features = Standardization(name="box_features")(by_name["fc2"].output)
     else:
         # The pooled vector has lost all position, and 5b alone knows an object better than its
-        # extent: on animals, adding stage 4's map halves the error.
+        # extent, which stage 4's map supplies.
         stage_4 = next(layer for name, layer in by_name.items() if name.startswith("pool4"))
         maps = [
             Standardization(name=f"box_stage_{stage}")(layer.output)
@@ -44,10 +44,8 @@ def with_regression(classifier: keras.Model, per_class: bool, detects: bool) -> 
 
 def with_region_pooling(classifier: keras.Model, rate: float | None) -> keras.Model:
     """Runs the convolutions up to a stride of 16 on a whole photo, and the rest on each window."""
-    images, windows = (
-        keras.Input((None, None, 3), name="images"),
-        keras.Input((None, 4), name="windows"),
-    )
+    images = keras.Input((None, None, 3), name="images")
+    windows = keras.Input((None, 4), name="windows")
     graph, names = Graph.of(classifier), [layer.name for layer in classifier.layers]
     if "fc1" in names:  # As in Fast R-CNN, the regions take the place of the last pool.
         maps = graph.up_to(graph.maker(graph.activation_of("block5_pool")).inputs[0]).run(images)
