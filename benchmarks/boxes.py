@@ -9,8 +9,8 @@ import numpy as np
 
 import keras_deepconv
 from benchmarks import results, timing
-from keras_deepconv import boxes
-from keras_deepconv.data.opening import open_boxes
+from keras_deepconv.detection import boxes
+from keras_deepconv.detection.formats.opening import open_boxes
 
 BCCD = results.SHARED / "bccd"
 

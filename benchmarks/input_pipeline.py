@@ -13,12 +13,13 @@ from PIL import Image
 from torchvision.transforms import v2
 
 from benchmarks import results, timing
-from keras_deepconv.augmentation import Augmentation
-from keras_deepconv.data.class_feeds import TrainingFeed
-from keras_deepconv.data.feeds import LabelledPhotos
+from keras_deepconv._util.parallel import core_count
+from keras_deepconv.data.feeding.class_feeds import TrainingFeed
+from keras_deepconv.data.feeding.feeds import LabelledPhotos
 from keras_deepconv.data.opening import open_source
+from keras_deepconv.data.options import DataOptions
 from keras_deepconv.data.scan import scan
-from keras_deepconv.parallel import core_count
+from keras_deepconv.images.augmentation import Augmentation
 from tests.support.tfds_sets import build_tfds
 
 BATCH, EPOCHS = 50, 5
@@ -76,8 +77,9 @@ def our_rates(source):
 
 LARGE_FOLDER = """
 import itertools, sys, time
-from keras_deepconv.augmentation import Augmentation
-from keras_deepconv.data import class_feeds, feeds, opening, scan, splits
+from keras_deepconv.images.augmentation import Augmentation
+from keras_deepconv.data.feeding import class_feeds, feeds
+from keras_deepconv.data import opening, scan, splits
 def megabytes():
     return int(open("/proc/self/statm").read().split()[1]) / 256
 start = time.perf_counter()
@@ -105,7 +107,10 @@ def main():
         build_tfds(small, scratch / "tfds")
         cases = {
             "5,000 ImageNet JPEGs": (small, open_source(small)),
-            "The same in TFDS": (small, open_source("tfds:local_photos", scratch / "tfds")),
+            "The same in TFDS": (
+                small,
+                open_source("tfds:local_photos", DataOptions(scratch / "tfds")),
+            ),
             "200 photos of 12 megapixels": (large, open_source(large)),
         }
         rows = [

@@ -6,9 +6,9 @@ import torch
 import torchvision
 from torch.nn import functional
 
-from keras_deepconv.extras import require_extra
-from keras_deepconv.inference.openvino_graphs import import_openvino
-from keras_deepconv.parallel import core_count
+from keras_deepconv._util.extras import require_extra
+from keras_deepconv._util.parallel import core_count
+from keras_deepconv.inference.runtimes.openvino_graphs import import_openvino
 
 torch.set_num_threads(core_count())
 MEAN = np.array([123.675, 116.28, 103.53], np.float32)

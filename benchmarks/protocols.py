@@ -10,11 +10,11 @@ import numpy as np
 from benchmarks import results, timing
 from keras_deepconv import Classifier, export_model
 from keras_deepconv.data.opening import open_source
+from keras_deepconv.evaluation.metrics import wilson_interval
+from keras_deepconv.inference.runtimes.opening import open_runtime
 from keras_deepconv.inference.scorer import Scorer
-from keras_deepconv.metrics import wilson_interval
+from keras_deepconv.models.arguments import choose_models
 from keras_deepconv.protocols import PROTOCOLS
-from keras_deepconv.tasks.model_arguments import choose_models
-from keras_deepconv.tasks.runtimes import open_runtime
 
 PHOTOS = results.SHARED / "imagenet_fullsize"
 # Every n-th of the 200 photos, which are in class order.
@@ -68,7 +68,7 @@ def cost_table(runtime):
     found = timing.interleaved(
         {
             "photos": lambda: list(scorer.score(photos)),
-            "images": lambda: runtime.probabilities(crops),
+            "images": lambda: runtime.run_crops(crops),
         },
         3,
     )
@@ -111,7 +111,7 @@ def main():
     choices = choose_models(list(results.WEIGHTS), list(results.WEIGHTS.values()))
     runtimes = [open_runtime(choice) for choice in choices]
     for runtime in runtimes:
-        runtime.probabilities(np.zeros((16, 224, 224, 3), "uint8"))
+        runtime.run_crops(np.zeros((16, 224, 224, 3), "uint8"))
     protocol_table(runtimes)
     cost_table(runtimes[0])
     precision_table()

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from keras_deepconv import files
-from keras_deepconv.parallel import core_count
+from keras_deepconv._util import files
+from keras_deepconv._util.parallel import core_count
 
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "benchmarks" / "results.json"

@@ -7,10 +7,10 @@ import torch
 from benchmarks import peers, results, timing
 from benchmarks.inference import stock_keras
 from keras_deepconv import applications, strategies
-from keras_deepconv.data.augmenter import Augmenter
-from keras_deepconv.data.feeds import DEVICE_DRAWS
-from keras_deepconv.data.windows import canvas_side
-from keras_deepconv.passes.winograd import winograd_for_training
+from keras_deepconv.data.feeding.augmenter import Augmenter
+from keras_deepconv.data.feeding.feeds import DEVICE_DRAWS
+from keras_deepconv.data.feeding.windows import canvas_side
+from keras_deepconv.passes.winograd_rewrite import winograd_for_training
 from keras_deepconv.training.drivers import Driver
 from keras_deepconv.training.learner import Learner
 from keras_deepconv.training.objectives import Classification

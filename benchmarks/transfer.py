@@ -10,9 +10,10 @@ from sklearn.svm import LinearSVC
 
 import keras_deepconv
 from benchmarks import fashion, results, timing
-from keras_deepconv import applications, files
-from keras_deepconv.checkpoints.run_folder import RunFolder
-from keras_deepconv.metrics import wilson_interval
+from keras_deepconv import applications
+from keras_deepconv._util import files
+from keras_deepconv.evaluation.metrics import wilson_interval
+from keras_deepconv.models.run_folder import RunFolder
 
 FLOWERS = results.SHARED / "flowers"
 

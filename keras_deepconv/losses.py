@@ -7,11 +7,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_deepconv import catalog
 from keras_deepconv.applications import assemble
 from keras_deepconv.errors import UsageError, require_choice
+from keras_deepconv.layers.preprocessing import preprocess_input
+from keras_deepconv.networks import registry
 from keras_deepconv.passes.graph import Graph, Step
-from keras_deepconv.preprocessing import preprocess_input
 
 __all__ = ["PerceptualLoss", "StyleLoss"]
 
@@ -39,7 +39,7 @@ class _FeatureLoss(keras.losses.Loss):
             value_range: The pixel values of black and white.
         """
         super().__init__(name=name, reduction=reduction, dtype="float32")
-        request = catalog.request_for(model)
+        request = registry.request_for(model)
         if request is None or request.family != "vgg":
             raise UsageError(f"`model` must name a VGG, such as 'vgg16'; received {model!r}.")
         require_choice("pooling", pooling, ("max", "avg"))

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from keras_deepconv.augmentation import PAPER_SIDE
 from keras_deepconv.errors import ImageError, UsageError, require_choice, require_count
-from keras_deepconv.images import Photo, Size, Window, resized_window, with_short_side
+from keras_deepconv.images.augmentation import PAPER_SIDE
+from keras_deepconv.images.reading import Photo
+from keras_deepconv.images.resizing import Size, Window, resized_window, with_short_side
 
 DEFAULT_SCALE = 256
 MAX_SCALE = 2048

@@ -9,8 +9,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from keras_deepconv._util.progress import log
 from keras_deepconv.errors import UsageError, first_line, require_choice, warn
-from keras_deepconv.progress import log
 
 STRATEGIES = ("auto", "one_device", "mirrored", "multi_worker", "parameter_server", "tpu")
 

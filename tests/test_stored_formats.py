@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from keras_deepconv import Classifier, extract_features, find_recipe, train
-from keras_deepconv.checkpoints.run_folder import RunFolder
 from keras_deepconv.errors import UsageError
+from keras_deepconv.models.run_folder import RunFolder
 from tests.support.runs import use_miniature
 from tests.support.samples import ROOT
 

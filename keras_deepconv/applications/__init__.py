@@ -7,9 +7,9 @@ from keras_deepconv.applications import googlenet, vgg16, vgg19
 from keras_deepconv.applications.decoding import decode_predictions
 from keras_deepconv.applications.googlenet import GoogLeNet
 from keras_deepconv.applications.vgg import VGG, VGG11, VGG13, VGG16, VGG19
+from keras_deepconv.layers.preprocessing import preprocess_input
 from keras_deepconv.networks.auxiliary import auxiliary_losses
 from keras_deepconv.networks.inception import inception_module, naive_inception_module
-from keras_deepconv.preprocessing import preprocess_input
 
 __all__ = [
     "VGG",

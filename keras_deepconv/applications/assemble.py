@@ -9,19 +9,21 @@ from typing import Any
 
 import keras
 
-from keras_deepconv import catalog
-from keras_deepconv.augmentation import PAPER_SIDE
-from keras_deepconv.checkpoints.assign import architecture_for, assign, reads_stages
-from keras_deepconv.checkpoints.fetch import fetch_checkpoint
 from keras_deepconv.errors import UsageError, require_choice, require_count, require_fraction
-from keras_deepconv.importers import read_checkpoint
-from keras_deepconv.importers.checkpoint import Checkpoint
+from keras_deepconv.images.augmentation import PAPER_SIDE
 from keras_deepconv.layers.inputs import ADAPTER_NAME, InputAdapter
+from keras_deepconv.networks import registry
 from keras_deepconv.networks.auxiliary import AuxiliaryModel
 from keras_deepconv.networks.blocks import Top
 from keras_deepconv.networks.googlenet import AUXILIARY_MIN_SIDE, googlenet
 from keras_deepconv.networks.vgg import vgg
-from keras_deepconv.records import KERAS_INPUT, Architecture, Normalization, Weights
+from keras_deepconv.records import KERAS_INPUT, Architecture, Normalization
+from keras_deepconv.weights import catalog
+from keras_deepconv.weights.assign import architecture_for, assign, reads_stages
+from keras_deepconv.weights.download import fetch_checkpoint
+from keras_deepconv.weights.formats import read_checkpoint
+from keras_deepconv.weights.formats.checkpoint import Checkpoint
+from keras_deepconv.weights.records import Weights
 
 WeightsArgument = str | os.PathLike[str] | None
 Shape = tuple[int | None, ...]
@@ -43,7 +45,7 @@ def dtype_policy(policy: str) -> Iterator[None]:
 
 
 def build(
-    request: catalog.Request,
+    request: registry.Request,
     top: Top | None,
     weights: WeightsArgument,
     *,
@@ -112,7 +114,7 @@ def connect(
     return model_class(sources[0] if len(sources) == 1 else sources, outputs, name=name)
 
 
-def catalogue_record(request: catalog.Request, weights: WeightsArgument) -> Weights | None:
+def catalogue_record(request: registry.Request, weights: WeightsArgument) -> Weights | None:
     """The record that `weights` names; None for a file or for random weights."""
     if not isinstance(weights, str):
         return None
@@ -122,10 +124,10 @@ def catalogue_record(request: catalog.Request, weights: WeightsArgument) -> Weig
 
 
 def read_weights(
-    request: catalog.Request, weights: WeightsArgument, top: Top | None, new_head: bool = False
+    request: registry.Request, weights: WeightsArgument, top: Top | None, new_head: bool = False
 ) -> tuple[Architecture, Checkpoint | None]:
     if weights is None:
-        return catalog.NETWORKS[request.candidates()[0]], None
+        return registry.NETWORKS[request.candidates()[0]], None
     if not isinstance(weights, str | os.PathLike):
         raise UsageError(f"`weights` must be None, a name or a file; received {weights!r}.")
     record = catalogue_record(request, weights)
@@ -162,7 +164,7 @@ def _needs_adapter(checkpoint: Checkpoint, channels: int) -> bool:
 
 
 def checked_input(
-    request: catalog.Request, top: Top | None, tensor: Any, shape: Shape | None
+    request: registry.Request, top: Top | None, tensor: Any, shape: Shape | None
 ) -> Any:
     if keras.config.image_data_format() != "channels_last":
         raise UsageError(

@@ -6,10 +6,10 @@ import keras
 
 from keras_deepconv.applications.assemble import Shape, WeightsArgument, build
 from keras_deepconv.applications.decoding import decode_predictions
-from keras_deepconv.catalog import Request
 from keras_deepconv.errors import UsageError, require_choice
+from keras_deepconv.layers.preprocessing import preprocess_input
 from keras_deepconv.networks.blocks import Top
-from keras_deepconv.preprocessing import preprocess_input
+from keras_deepconv.networks.registry import Request
 
 __all__ = ["GoogLeNet", "decode_predictions", "preprocess_input"]
 

@@ -8,9 +8,9 @@ from typing import Any
 import keras
 
 from keras_deepconv.applications.assemble import Shape, WeightsArgument, build
-from keras_deepconv.catalog import NETWORKS, Request, network_name
 from keras_deepconv.errors import require_choice
 from keras_deepconv.networks.blocks import Top
+from keras_deepconv.networks.registry import NETWORKS, Request, network_name
 from keras_deepconv.networks.vgg import COLUMNS
 from keras_deepconv.records import Architecture
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import keras_deepconv
+from keras_deepconv._util.progress import progress_bar
 from keras_deepconv.cli import results
 from keras_deepconv.cli.flags import RECIPE_FLAGS, RUN_FLAGS
 from keras_deepconv.cli.output import Result
 from keras_deepconv.errors import UsageError
-from keras_deepconv.listing import expand_folders
-from keras_deepconv.progress import progress_bar
+from keras_deepconv.images.listing import expand_folders
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from keras_deepconv import files
+from keras_deepconv._util import files
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from keras_deepconv.cli.output import Result
+from keras_deepconv.detection.records import Box
 from keras_deepconv.errors import ImageError, some_of
-from keras_deepconv.records import Box, Prediction, Weights
+from keras_deepconv.records import Prediction
+from keras_deepconv.weights.records import Weights
 
 _MOST_CLASSES_LISTED = 50
 

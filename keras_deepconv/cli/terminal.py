@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from keras_deepconv._util.files import printable
+from keras_deepconv._util.progress import log
 from keras_deepconv.errors import DeepconvWarning
-from keras_deepconv.files import printable
-from keras_deepconv.progress import log
 
 
 def say(message: str) -> None:

@@ -1,17 +1,18 @@
 """One pass over a source that fingerprints every photo and finds those that cannot be read."""
 
 import dataclasses
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from keras_deepconv._util.digests import digest_of
+from keras_deepconv._util.parallel import map_ahead
+from keras_deepconv._util.progress import progress_bar
 from keras_deepconv.data.source import Encoded, Example, Source
 from keras_deepconv.errors import DataError, ImageError, warn
-from keras_deepconv.images import Photo, Size, read_bytes
-from keras_deepconv.parallel import map_ahead
-from keras_deepconv.progress import progress_bar
+from keras_deepconv.images.reading import Photo, read_bytes
+from keras_deepconv.images.resizing import Size
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,6 @@ def scan(source: Source, known: Mapping[str, Size] | None = None, decode: bool =
 
 def content_of(encoded: Encoded, name: str) -> bytes:
     return encoded if isinstance(encoded, bytes) else read_bytes(Path(encoded), name)
-
-
-def digest_of(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def report_unreadable(location: str, unreadable: list[ImageError], readable: int) -> None:

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from keras_deepconv.export import file_headers as headers
 from keras_deepconv.export.file_headers import Header, octets, piece
-from keras_deepconv.images import MAX_PIXELS
+from keras_deepconv.images.reading import MAX_PIXELS
 from keras_deepconv.protocols import OVERSAMPLING, Protocol, crop_windows
 
 # Only JPEG can be decoded at a reduced size, and a server shares its memory among requests.

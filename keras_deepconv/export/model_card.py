@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from keras_deepconv import __version__, files
-from keras_deepconv.checkpoints.box_models import CLASSIFIER, DETECTOR, LOCALIZER, BoxModel
-from keras_deepconv.checkpoints.saved import LabelledModel
-from keras_deepconv.inference.exported import CARD_VERSION
+from keras_deepconv import __version__
+from keras_deepconv._util import files
+from keras_deepconv.detection.models import BoxModel
+from keras_deepconv.inference.runtimes.exported import CARD_VERSION
+from keras_deepconv.models.kinds import CLASSIFIER, DETECTOR, LOCALIZER
+from keras_deepconv.models.saved import LabelledModel
 
 _BOXES = "`labels`, `classes`, `scores`, `boxes` (xmin, ymin, xmax, ymax), best first; `error`"
 _FILES = "`image_bytes`: JPEG, PNG, GIF or BMP files"

@@ -9,7 +9,7 @@ from PIL import Image
 
 from keras_deepconv.errors import ExportError
 from keras_deepconv.export import saved_model
-from keras_deepconv.images import read_photo
+from keras_deepconv.images.reading import read_photo
 from keras_deepconv.inference.scorer import Scorer
 
 # Pillow rounds between its two passes and TensorFlow does not, so pixels differ by one level.

@@ -11,7 +11,7 @@ from google.protobuf import text_format
 from tensorflow_serving.apis import prediction_log_pb2
 from tensorflow_serving.config import model_server_config_pb2
 
-from keras_deepconv import files
+from keras_deepconv._util import files
 
 MODEL_CONFIG, BATCHING_CONFIG = "models.config", "batching.config"
 # The client package has no class for this message. Requests of up to 1,024 photos run 32 at a time.

@@ -5,13 +5,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_deepconv.checkpoints.saved import LabelledModel
 from keras_deepconv.export import graph_photos
 from keras_deepconv.export.graph_photos import GraphPhoto
 from keras_deepconv.export.saved_model import EXAMPLE_KEY, Endpoints
-from keras_deepconv.inference.runtime import ACTIVATION_BUDGET
+from keras_deepconv.inference.runtimes.runtime import ACTIVATION_BUDGET
+from keras_deepconv.inference.runtimes.tensorflow_functions import bytes_per_pixel
 from keras_deepconv.inference.scorer import class_order
-from keras_deepconv.inference.tensorflow_functions import bytes_per_pixel
+from keras_deepconv.models.saved import LabelledModel
 from keras_deepconv.passes.dense import slide
 from keras_deepconv.passes.features import descriptor_protocol, descriptor_steps
 from keras_deepconv.passes.graph import Graph

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_deepconv.extras import require_extra
-from keras_deepconv.inference.exported import CARD_KEY
+from keras_deepconv._util.extras import require_extra
+from keras_deepconv.inference.runtimes.exported import CARD_KEY
 from keras_deepconv.layers import LocalResponseNormalization
 from keras_deepconv.passes.graph import Graph
 from keras_deepconv.passes.heads import classifier_step

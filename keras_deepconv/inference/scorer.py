@@ -11,12 +11,18 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from keras_deepconv._util.parallel import map_ahead
 from keras_deepconv.errors import ImageError, UsageError, require_count, some_of
-from keras_deepconv.images import Photo, PhotoInput
-from keras_deepconv.inference.runtime import Runtime
+from keras_deepconv.images.reading import Photo, PhotoInput
+from keras_deepconv.inference.runtimes.runtime import Runtime
 from keras_deepconv.labels import Classes
-from keras_deepconv.parallel import map_ahead
-from keras_deepconv.protocols import Protocol, decode_for, protocol_for, take_crops, take_whole
+from keras_deepconv.protocols import (
+    Protocol,
+    decode_for,
+    protocol_for,
+    take_crops,
+    take_whole,
+)
 
 Tag = TypeVar("Tag")
 _Views = tuple[list[np.ndarray], list[np.ndarray]]  # Crops, and a batch for each dense scale.
@@ -108,7 +114,7 @@ class Scorer:
     def _add(self, member: _Member, views: _Views, tally: _Tally) -> None:
         crops, wholes = views
         if wholes:
-            tally.result += member.runtime.dense_probabilities(wholes)[member.order] * member.share
+            tally.result += member.runtime.run_dense(wholes)[member.order] * member.share
         tally.waiting += len(crops)
         for crop in crops:
             member.queue.append((crop, tally))
@@ -120,7 +126,7 @@ class Scorer:
             return
         crops, tallies = zip(*member.queue, strict=True)
         member.queue.clear()
-        rows = member.runtime.probabilities(np.stack(crops))[:, member.order]
+        rows = member.runtime.run_crops(np.stack(crops))[:, member.order]
         for row, tally in zip(rows, tallies, strict=True):
             tally.result += row * (member.share / member.protocol.crop_count)
             tally.waiting -= 1

@@ -7,6 +7,7 @@ from keras_deepconv.layers.inputs import InputAdapter
 from keras_deepconv.layers.lrn import LocalResponseNormalization
 from keras_deepconv.layers.model_info import ModelInfo
 from keras_deepconv.layers.pooling import CeilMaxPooling2D, GridAveragePooling2D
+from keras_deepconv.layers.preprocessing import PreprocessInput
 from keras_deepconv.layers.random_colors import PCAColorShift, PhotometricDistortion
 from keras_deepconv.layers.random_crops import (
     RandomCrop,
@@ -17,7 +18,6 @@ from keras_deepconv.layers.random_crops import (
 from keras_deepconv.layers.sliding import DenseConvolution
 from keras_deepconv.layers.standardization import Standardization
 from keras_deepconv.layers.winograd import WinogradConv2D
-from keras_deepconv.preprocessing import PreprocessInput
 
 __all__ = [
     "BoxRegression",

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_deepconv.preprocessing import GREY_MEAN
+from keras_deepconv.layers.preprocessing import GREY_MEAN
 from keras_deepconv.records import KERAS_INPUT, Normalization
 
 ADAPTER_NAME = "input_adapter"

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_deepconv.augmentation import IMAGENET_COMPONENTS
+from keras_deepconv.images.augmentation import IMAGENET_COMPONENTS
 from keras_deepconv.layers.random_layer import PerImageRandomLayer
 
 _register = keras.saving.register_keras_serializable(package="keras_deepconv")

@@ -6,8 +6,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_deepconv.augmentation import INTERPOLATIONS, PAPER_SIDE, SIZE_DRAWS, Augmentation
-from keras_deepconv.images import with_short_side
+from keras_deepconv.images.augmentation import INTERPOLATIONS, PAPER_SIDE, SIZE_DRAWS, Augmentation
+from keras_deepconv.images.resizing import with_short_side
 from keras_deepconv.layers.random_layer import PerImageRandomLayer
 from keras_deepconv.layers.resampling import resampling_matrix
 

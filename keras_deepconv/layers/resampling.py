@@ -4,7 +4,7 @@ from typing import Any
 
 from keras import ops
 
-from keras_deepconv.augmentation import INTERPOLATIONS
+from keras_deepconv.images.augmentation import INTERPOLATIONS
 
 
 def resampling_matrix(length: Any, centres: Any, step: Any, methods: Any = None) -> Any:

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_deepconv import winograd
+from keras_deepconv.layers import winograd_transforms
 
 
 def _ops() -> Any:
@@ -19,10 +19,10 @@ def _ops() -> Any:
     return SimpleNamespace(pad=tf.pad, reshape=tf.reshape, take=tf.gather, matmul=tf.matmul)
 
 
-def _tiling(x: Any, plan: winograd.Transforms) -> winograd.Tiling:
+def _tiling(x: Any, plan: winograd_transforms.Transforms) -> winograd_transforms.Tiling:
     sizes = ops.shape(x)[:3]
     ints = np if all(isinstance(n, int) for n in sizes) else ops
-    return winograd.Tiling(ints, sizes[0], sizes[1], sizes[2], plan)
+    return winograd_transforms.Tiling(ints, sizes[0], sizes[1], sizes[2], plan)
 
 
 @keras.saving.register_keras_serializable(package="keras_deepconv")
@@ -37,8 +37,8 @@ class WinogradConv2D(keras.layers.Layer):
         self.strides, self.activation = (1, 1), keras.activations.get(activation)
 
     @property
-    def plan(self) -> winograd.Transforms:
-        return winograd.transforms(self.tile, self.kernel_size[0])
+    def plan(self) -> winograd_transforms.Transforms:
+        return winograd_transforms.transforms(self.tile, self.kernel_size[0])
 
     def build(self, input_shape: tuple) -> None:
         shape = (self.plan.span**2, input_shape[-1], self.filters)
@@ -47,8 +47,10 @@ class WinogradConv2D(keras.layers.Layer):
 
     def call(self, x: Any) -> Any:
         xp, tiling = _ops(), _tiling(x, self.plan)
-        inputs = winograd.transform_input(xp, x, x.shape[-1], tiling)
-        y = winograd.multiply(xp, inputs, ops.convert_to_tensor(self.kernel), self.filters, tiling)
+        inputs = winograd_transforms.transform_input(xp, x, x.shape[-1], tiling)
+        y = winograd_transforms.multiply(
+            xp, inputs, ops.convert_to_tensor(self.kernel), self.filters, tiling
+        )
         return self.activation(ops.reshape(y, (*ops.shape(x)[:3], self.filters)) + self.bias)
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
@@ -74,13 +76,13 @@ class TrainableWinograd(keras.layers.Layer):
         import tensorflow as tf
 
         xp, conv = _ops(), self.conv
-        plan = winograd.transforms(self.tile, conv.kernel_size[0])
+        plan = winograd_transforms.transforms(self.tile, conv.kernel_size[0])
         tiling, channels, filters = _tiling(x, plan), x.shape[-1], conv.filters
 
         def convolve(x: Any, kernel: Any) -> tuple[Any, Any]:
-            inputs = winograd.transform_input(xp, x, kernel.shape[2], tiling)
-            ready = winograd.transform_kernel(xp, kernel, plan)
-            return winograd.multiply(xp, inputs, ready, kernel.shape[3], tiling), inputs
+            inputs = winograd_transforms.transform_input(xp, x, kernel.shape[2], tiling)
+            ready = winograd_transforms.transform_kernel(xp, kernel, plan)
+            return winograd_transforms.multiply(xp, inputs, ready, kernel.shape[3], tiling), inputs
 
         # The gradient that TensorFlow derives for a gather is a slow scatter.
         @tf.custom_gradient

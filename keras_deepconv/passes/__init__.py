@@ -7,7 +7,7 @@ from keras_deepconv.passes.dense import fully_convolutional
 from keras_deepconv.passes.folding import fold_batch_norm, fold_input
 from keras_deepconv.passes.merging import merge_pointwise
 from keras_deepconv.passes.optimizing import optimize
-from keras_deepconv.passes.winograd import use_winograd
+from keras_deepconv.passes.winograd_rewrite import use_winograd
 
 __all__ = [
     "fold_batch_norm",

@@ -5,8 +5,8 @@ import dataclasses
 import keras
 from keras import layers
 
-from keras_deepconv.augmentation import PAPER_SIDE
 from keras_deepconv.errors import UsageError
+from keras_deepconv.images.augmentation import PAPER_SIDE
 from keras_deepconv.layers import CeilMaxPooling2D, DenseConvolution
 from keras_deepconv.passes.graph import INPUT, Graph, Step
 from keras_deepconv.passes.heads import logits

@@ -5,7 +5,7 @@ from keras_deepconv.passes.folding import fold_batch_norm, fold_input
 from keras_deepconv.passes.graph import Graph, model_pass
 from keras_deepconv.passes.merging import merge_pointwise
 from keras_deepconv.passes.precision import in_bfloat16
-from keras_deepconv.passes.winograd import use_winograd
+from keras_deepconv.passes.winograd_rewrite import use_winograd
 
 
 @model_pass

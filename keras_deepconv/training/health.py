@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
+from keras_deepconv._util.progress import log
 from keras_deepconv.errors import TrainingError, warn
-from keras_deepconv.progress import log
 
 _STEPS_BEFORE_DIAGNOSIS = 200
 _EXPLODED = 100  # Times the loss of guessing, or the first loss if that was higher.

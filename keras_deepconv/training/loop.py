@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from keras_deepconv import strategies
-from keras_deepconv.checkpoints.run_folder import RunFolder
-from keras_deepconv.progress import log, progress_bar
+from keras_deepconv._util.progress import log, progress_bar
+from keras_deepconv.models.run_folder import RunFolder
 from keras_deepconv.training.drivers import Driver
 from keras_deepconv.training.health import LossWatch, obey, stop_requests
 from keras_deepconv.training.history import History

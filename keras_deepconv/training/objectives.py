@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_deepconv.preprocessing import preprocess_input
+from keras_deepconv.layers.preprocessing import preprocess_input
 
 Batch = Mapping[str, tf.Tensor]
 

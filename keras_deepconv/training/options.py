@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from keras_deepconv.data.feeding.windows import CACHE_GB
 from keras_deepconv.data.splits import TEST_FRACTION, VALIDATION_FRACTION
-from keras_deepconv.data.windows import CACHE_GB
 from keras_deepconv.errors import UsageError, require_choice, require_count
 
 POLICIES = {"float32": "float32", "float16": "mixed_float16", "bfloat16": "mixed_bfloat16"}

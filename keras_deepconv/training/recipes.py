@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from keras_deepconv import files
-from keras_deepconv.augmentation import AUGMENTATIONS, PAPER_SIDE, Augmentation
+from keras_deepconv._util import files
 from keras_deepconv.errors import (
     UsageError,
     first_line,
@@ -18,6 +17,7 @@ from keras_deepconv.errors import (
     require_fraction,
     some_of,
 )
+from keras_deepconv.images.augmentation import AUGMENTATIONS, PAPER_SIDE, Augmentation
 
 FORMAT_VERSION = 1
 INITIALIZERS = ("paper", "glorot", "he", "orthogonal")

@@ -8,15 +8,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from keras_deepconv import __version__, pictures, strategies
-from keras_deepconv.checkpoints.run_folder import METRICS, SETTINGS, RunFolder
-from keras_deepconv.data.box_source import BoxSource
-from keras_deepconv.data.feeds import LabelledPhotos
+from keras_deepconv import __version__, strategies
+from keras_deepconv._util.progress import log
+from keras_deepconv.data.feeding.feeds import LabelledPhotos
 from keras_deepconv.data.scan import copies, report_unreadable, scan
 from keras_deepconv.data.source import SPLITS, TRAIN, Example, Source
 from keras_deepconv.data.splits import assign_splits
+from keras_deepconv.detection.source import BoxSource
 from keras_deepconv.errors import DataError, UsageError, some_of, warn
-from keras_deepconv.progress import log
+from keras_deepconv.images import pictures
+from keras_deepconv.models.run_folder import METRICS, SETTINGS, RunFolder
 from keras_deepconv.training.history import History
 from keras_deepconv.training.options import RunOptions
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keras_deepconv.metrics import average_precision
+from keras_deepconv.evaluation.metrics import average_precision
 
 # For features of length 1. On a tie the earlier wins, so the usual value comes first.
 _STRENGTHS = (1.0, 0.3, 3.0, 0.1, 10.0, 30.0)

@@ -6,9 +6,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_deepconv.augmentation import AUGMENTATIONS
-from keras_deepconv.data.augmenter import Augmenter
+from keras_deepconv.data.feeding.augmenter import Augmenter
 from keras_deepconv.data.source import Shard
+from keras_deepconv.images.augmentation import AUGMENTATIONS
 from keras_deepconv.training.drivers import driver_for
 from keras_deepconv.training.initialization import building
 from keras_deepconv.training.learner import Learner

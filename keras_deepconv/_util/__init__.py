@@ -1,0 +1,1 @@
+"""Plumbing that every subject shares: files, threads, progress and optional packages."""

@@ -1,1 +1,0 @@
-"""Fetching, verifying and assigning weights."""

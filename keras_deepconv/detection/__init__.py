@@ -1,0 +1,1 @@
+"""Everything about boxes: their geometry and formats, localisers and detectors."""

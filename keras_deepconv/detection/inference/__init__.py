@@ -1,0 +1,1 @@
+"""Running localisers and detectors on photos."""

@@ -1,0 +1,1 @@
+"""Localisers and detectors as SavedModels."""

@@ -1,0 +1,1 @@
+"""Scores of classifiers, and the reports that show them."""

@@ -1,0 +1,1 @@
+"""What a network sees inside: feature vectors, their files, and Grad-CAM."""

@@ -1,0 +1,1 @@
+"""The libraries that compute a model, behind one interface."""

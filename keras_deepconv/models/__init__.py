@@ -1,0 +1,1 @@
+"""From a `model` argument to a model with its input convention, class names and identity."""

@@ -1,0 +1,1 @@
+"""Published and stored weights: the catalogue, downloads, file formats and assignment."""
