@@ -67,12 +67,14 @@ def _recipes(names: list[str], **changes: Any) -> Result:
     return results.recipes([find_recipe(name).replace(**changes) for name in names or RECIPES])
 
 
-_MODEL = ("model", "weights")
+_MODEL = ("model", "weights", "preprocessing")
+_NAMED_MODEL = (*_MODEL, "class_names")
+_DATA_OPTIONS = ("data_dir", "file_column", "label_column", "label_separator")
 _VIEWS = ("protocol", "scales", "precision")
 _RECIPE = ("batch_size", *RECIPE_FLAGS, "scales")
 _BOX_RECIPE = tuple(f for f in _RECIPE if f not in ("auxiliary_weight", "random_interpolation"))
 _FROM_SCRATCH = ("initializer", "batch_norm")
-_RUN = ("precision", *RUN_FLAGS, "data_dir")
+_RUN = ("precision", *RUN_FLAGS, *_DATA_OPTIONS)
 _DESCRIPTOR = ("layers", "before_activation", "scales", "combine")
 _DATA_TO_FOLDER = ("data", "output_dir")
 _BOX_DATA = {"data": "A Pascal VOC folder, a CSV of file,xmin,ymin,xmax,ymax,label, or tfds:NAME."}
@@ -82,14 +84,14 @@ COMMANDS = {
     "predict": Command(
         "Name what is in photos.",
         _predict,
-        (*_MODEL, "top_k", *_VIEWS, "batch_size", "runtime"),
+        (*_NAMED_MODEL, "top_k", *_VIEWS, "batch_size", "runtime"),
         operands="PATH...",
         takes_ensembles=True,
     ),
     "check": Command(
         "Count a data set's classes, and find unreadable files and duplicates.",
         _calls("check", results.data_report),
-        (*_DATA_TO_FOLDER, "augmentation", "data_dir"),
+        (*_DATA_TO_FOLDER, "augmentation", *_DATA_OPTIONS),
         required=("data",),
     ),
     "finetune": Command(
@@ -108,7 +110,7 @@ COMMANDS = {
         "Measure accuracy on labelled photos.",
         _calls("evaluate", results.evaluation),
         (
-            *_MODEL,
+            *_NAMED_MODEL,
             *_DATA_TO_FOLDER,
             *_VIEWS,
             "batch_size",
@@ -117,7 +119,7 @@ COMMANDS = {
             "proposals",
             "strategy",
             "cpu_replicas",
-            "data_dir",
+            *_DATA_OPTIONS,
         ),
         required=("data",),
         takes_ensembles=True,
@@ -126,14 +128,14 @@ COMMANDS = {
         "Write a model for TF Serving, LiteRT or ONNX.",
         _calls("export_model", results.export),
         (
-            *_MODEL,
+            *_NAMED_MODEL,
             "output_dir",
             "target",
             *_VIEWS,
             "top_k",
             "name",
             "data",
-            "data_dir",
+            *_DATA_OPTIONS,
             "device",
             "min_agreement",
         ),
@@ -152,7 +154,7 @@ COMMANDS = {
             "normalize",
             "precision",
             "batch_size",
-            "data_dir",
+            *_DATA_OPTIONS,
         ),
         required=_DATA_TO_FOLDER,
         takes_ensembles=True,
@@ -167,7 +169,7 @@ COMMANDS = {
             "precision",
             "validation_fraction",
             "test_fraction",
-            "data_dir",
+            *_DATA_OPTIONS,
         ),
         required=_DATA_TO_FOLDER,
         takes_ensembles=True,
@@ -175,7 +177,7 @@ COMMANDS = {
     "explain": Command(
         "Draw where a model sees a class (Grad-CAM).",
         _explain,
-        (*_MODEL, *_DATA_TO_FOLDER, "label", "layer", "precision"),
+        (*_NAMED_MODEL, *_DATA_TO_FOLDER, "label", "layer", "precision"),
         required=("output_dir",),
         operands="[PATH...]",
     ),
@@ -189,7 +191,7 @@ COMMANDS = {
     "localize": Command(
         "Name and box each photo's object.",
         _finds("Localizer"),
-        ("model", "output_dir", "top_k", *_VIEWS),
+        ("model", "preprocessing", "class_names", "output_dir", "top_k", *_VIEWS),
         required=("model",),
         operands="PATH...",
         takes_ensembles=True,
@@ -217,7 +219,17 @@ COMMANDS = {
     "detect": Command(
         "Find every object in photos.",
         _finds("Detector"),
-        ("model", "output_dir", "min_score", "nms_iou", "proposals", "search_size", "precision"),
+        (
+            "model",
+            "preprocessing",
+            "class_names",
+            "output_dir",
+            "min_score",
+            "nms_iou",
+            "proposals",
+            "search_size",
+            "precision",
+        ),
         required=("model",),
         operands="PATH...",
         takes_ensembles=True,
@@ -226,7 +238,7 @@ COMMANDS = {
     "benchmark": Command(
         "Time a model on this machine.",
         _calls("benchmark", results.timings),
-        (*_MODEL, *_VIEWS, "batch_size", "runtime"),
+        (*_NAMED_MODEL, *_VIEWS, "batch_size", "runtime"),
         takes_ensembles=True,
         has_rows=False,
     ),

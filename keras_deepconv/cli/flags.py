@@ -1,6 +1,7 @@
 """Every flag, defined once. A flag that is not given leaves the Python function's default."""
 
 import functools
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,6 +17,14 @@ class _Numbers(flags.ArgumentParser):
 
     def parse(self, argument: str) -> tuple:
         return tuple(self._kind(part) for part in argument.split(",") if part)
+
+
+class _NamesOrFile(flags.ArgumentParser):
+    def parse(self, argument: str) -> str | list[str]:
+        is_file = os.path.isfile(os.path.expanduser(argument))  # noqa: PTH111, PTH113
+        if is_file or "," not in argument:
+            return argument
+        return [name.strip() for name in argument.split(",")]
 
 
 def _numbers(kind: type) -> Callable[..., Any]:
@@ -75,6 +84,14 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "weights": (MANY, "For a network: imagenet (default), torchvision or a file."),
     "data": (TEXT, "A folder of class folders, a CSV of file,label, or tfds:NAME."),
     "data_dir": (TEXT, "Where TFDS keeps its data sets."),
+    "file_column": (TEXT, "The column of a table that holds the photos' file names."),
+    "label_column": (TEXT, "The column of a table that holds the labels."),
+    "label_separator": (TEXT, "The character between several labels in one cell."),
+    "preprocessing": (TEXT, "What your own Keras model expects: rgb, unit, caffe, tf or torch."),
+    "class_names": (
+        functools.partial(flags.DEFINE, _NamesOrFile()),
+        "The model's classes in order, such as cat,dog, or a text file with one on each line.",
+    ),
     "output_dir": (TEXT, "The folder to write."),
     "top_k": (WHOLE, "Classes to give for each photo (default 5)."),
     "protocol": (TEXT, f"Views to average: {', '.join(PROTOCOLS)} (default center)."),
