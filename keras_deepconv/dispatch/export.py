@@ -12,6 +12,7 @@ import numpy as np
 from keras_deepconv._util import files
 from keras_deepconv._util.files import Location
 from keras_deepconv._util.progress import log
+from keras_deepconv.data.options import DataOptions
 from keras_deepconv.detection.finders import open_finder
 from keras_deepconv.detection.serving.export import BoxExport
 from keras_deepconv.dispatch.evaluate import evaluate_boxes, evaluate_classes
@@ -23,7 +24,13 @@ from keras_deepconv.export.single_files import litert_bytes, onnx_bytes
 from keras_deepconv.inference.runtimes.exported import open_exported
 from keras_deepconv.inference.runtimes.keras_runtime import KerasRuntime
 from keras_deepconv.inference.scorer import Scorer
-from keras_deepconv.models.arguments import ModelArgument, WeightsArgument, choose_models
+from keras_deepconv.models.arguments import (
+    ClassNames,
+    ModelArgument,
+    Preprocessing,
+    WeightsArgument,
+    choose_models,
+)
 from keras_deepconv.models.kinds import CLASSIFIER
 from keras_deepconv.models.loading import load, task_of
 from keras_deepconv.models.saved import LabelledModel
@@ -70,6 +77,11 @@ def export_model(
     scales: Sequence[int] | None = None,
     data: Location | None = None,
     data_dir: Location | None = None,
+    file_column: str | None = None,
+    label_column: str | None = None,
+    label_separator: str | None = None,
+    preprocessing: Preprocessing = None,
+    class_names: ClassNames = None,
     name: str | None = None,
     top_k: int | None = None,
     device: str = "cpu",
@@ -96,9 +108,9 @@ def export_model(
     require_choice("device", device, ("cpu", "gpu"))
     if top_k is not None:
         require_count("top_k", top_k)
-    if "://" in str(output_dir):
-        raise UsageError("`output_dir` must be local: a bucket cannot publish a folder at once.")
-    base, choices = Path(output_dir).expanduser(), choose_models(model, weights)
+    base = files.local_path(output_dir, "output_dir")
+    choices = choose_models(model, weights, preprocessing=preprocessing, class_names=class_names)
+    options = DataOptions(data_dir, file_column, label_column, label_separator)
     if (task := task_of(choices[0])) != CLASSIFIER:
         if target != "saved_model":
             raise UsageError(f"A {task} exports only as a SavedModel; drop `target`.")
@@ -135,7 +147,7 @@ def export_model(
     (only,) = models
     network = only.provenance.get("network", "model")
     stem = serving_files.serving_name(name or network + "-int8" * (precision == "int8"))
-    crops = [] if precision != "int8" else sample_crops(str(data), data_dir, only.side, only.scale)
+    crops = [] if precision != "int8" else sample_crops(str(data), options, only.side, only.scale)
     path = base / (stem + SUFFIXES[target])
     return _export_file(path, target, only, scorer, card, crops, min_agreement)
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from keras_deepconv._util.files import Location
 from keras_deepconv._util.parallel import map_ahead
 from keras_deepconv.data.options import DataOptions
 from keras_deepconv.data.scan import report_unreadable
@@ -17,9 +16,9 @@ from keras_deepconv.protocols import center_crop
 _FEWEST, _MOST = 20, 300
 
 
-def sample_crops(data: str, data_dir: Location | None, side: int, scale: int) -> list[np.ndarray]:
+def sample_crops(data: str, options: DataOptions, side: int, scale: int) -> list[np.ndarray]:
     """Centre crops of up to 300 photos, spread evenly over `data`."""
-    source = open_photos(data, DataOptions(data_dir))
+    source = open_photos(data, options)
     photos = ((encoded, example.name) for example, encoded in source.items())
 
     def crop(photo: tuple[Any, str]) -> np.ndarray | ImageError:

@@ -5,12 +5,15 @@ import math
 import os
 import struct
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 from PIL import ExifTags, Image
 
 from keras_deepconv.errors import ImageError, UsageError, first_line
+from keras_deepconv.images.file_objects import FileObject
+from keras_deepconv.images.file_objects import is_file_object as is_file_object
+from keras_deepconv.images.file_objects import read_file_object as read_file_object
 from keras_deepconv.images.resizing import Size
 
 # Above the 200 million of phones and the 150 million of medium-format backs.
@@ -20,7 +23,9 @@ FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF", "PPM")
 # These look like TIFF, and Pillow would read their thumbnail.
 RAW_SUFFIXES = frozenset({".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".rw2"})
 
-PhotoInput = str | os.PathLike[str] | bytes | bytearray | memoryview | np.ndarray | Image.Image
+PhotoInput = (
+    str | os.PathLike[str] | bytes | bytearray | memoryview | FileObject | np.ndarray | Image.Image
+)
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -42,6 +47,9 @@ class Photo:
     """
 
     def __init__(self, source: PhotoInput, name: str | None = None) -> None:
+        if is_file_object(source):
+            source, file_name = read_file_object(cast(FileObject, source))
+            name = name or file_name
         is_path = isinstance(source, str | os.PathLike)
         self.name = name or (str(source) if is_path else "the photo")
         if isinstance(source, np.ndarray):
@@ -80,11 +88,11 @@ class Photo:
 
     def _open(self, source: Any) -> Image.Image:
         if isinstance(source, str | os.PathLike):
-            source = read_bytes(Path(source), self.name)
+            source = read_bytes(Path(os.path.expanduser(source)), self.name)  # noqa: PTH111
         elif not isinstance(source, bytes | bytearray | memoryview):
             raise UsageError(
-                f"Pass a path, encoded bytes or a uint8 RGB array; {self.name} is a "
-                f"{type(source).__name__}."
+                f"Pass a path, encoded bytes, a file object or a uint8 RGB array; "
+                f"{self.name} is a {type(source).__name__}."
             )
         if Path(self.name).suffix.lower() in RAW_SUFFIXES:
             raise ImageError(self.name, "camera raw files are not supported; export it as JPEG")
