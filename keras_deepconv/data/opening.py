@@ -27,11 +27,6 @@ def open_source(
     if path.is_file():
         return read_label_table(path)
     if is_voc(path):
-        if not multi_label:
-            raise DataError(
-                f"{data} is a Pascal VOC folder, with several classes a photo; use `svm`, "
-                "`train-localizer` or `train-detector`."
-            )
         return read_voc(path)
     folders = [p for p in path.iterdir() if p.is_dir() and not p.name.startswith(".")]
     if len(folders) < 2 and (path / "labels.csv").is_file():

@@ -1,8 +1,8 @@
-"""The interface behind `--data`, and its form for photos in files."""
+"""The interface of every data set, and its implementation for photos in files."""
 
 import abc
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +20,11 @@ Encoded = str | bytes  # A photo before decoding: its path, or its content.
 
 @dataclass(slots=True)
 class Example:
-    """One labelled photo. A scan fills in its SHA-256 and upright size."""
+    """One labelled photo. A scan fills in its SHA-256 and upright size.
+
+    For a photo with several labels, `label` is made by `joined_labels`. Use `Source.labels_of` to
+    get them one by one.
+    """
 
     name: str
     label: str
@@ -31,6 +35,11 @@ class Example:
 
 
 Items = Iterable[tuple[Example, Encoded]]
+
+
+def joined_labels(labels: Iterable[str]) -> str:
+    """The `Example.label` of a photo with these labels."""
+    return " + ".join(sorted(labels))
 
 
 @dataclass(frozen=True)
@@ -46,12 +55,20 @@ class Source(abc.ABC):
 
     Attributes:
         location: An absolute path, or `tfds:NAME`.
-        ignored: Files that are hidden, not photos, or without a label.
+        class_names: The classes, in the order of a new model's outputs.
+        layout: How the files are arranged. It completes the sentence "Read DATA as ...".
+        split_origin: What named the splits, such as "the folders' names"; None if nothing did.
+        ignored: Files that are hidden, are not photos, or are results of this package.
+        unlabelled: Photos that are left out because nothing gives them a label.
+        is_multi_label: Whether a photo can have several classes, or none.
     """
 
     location: str
     class_names: Sequence[str]
+    layout: str = "labelled photos"
+    split_origin: str | None = None
     ignored: Sequence[str] = ()
+    unlabelled: Sequence[str] = ()
     is_multi_label = False
 
     def labels_of(self, example: Example) -> dict[str, bool]:
@@ -106,9 +123,30 @@ class FileSource(Source):
     def shuffled(
         self, examples: Sequence[Example], random: np.random.Generator, shard: Shard
     ) -> Iterator[tuple[Example, Encoded]]:
-        # Dealing from one order makes each global batch the same for any number of workers.
+        # All workers share one order, so a global batch is the same for any number of them.
         order = random.permutation(len(examples))[shard.index :: shard.count]
         return (self._with_path(examples[index]) for index in order)
 
     def _with_path(self, example: Example) -> tuple[Example, Encoded]:
         return example, os.path.join(self._root, example.name)  # noqa: PTH118 (much faster)
+
+
+class MultiLabelSource(FileSource):
+    """Photos in files, each with any number of labels. `labels` holds them by photo name."""
+
+    is_multi_label = True
+
+    def __init__(
+        self,
+        location: Path,
+        root: Path,
+        examples: list[Example],
+        ignored: Sequence[str],
+        labels: Mapping[str, Sequence[str]],
+    ) -> None:
+        super().__init__(location, root, examples, ignored)
+        self._labels = labels
+        self.class_names = sorted({name for names in labels.values() for name in names})
+
+    def labels_of(self, example: Example) -> dict[str, bool]:
+        return dict.fromkeys(self._labels[example.name], True)

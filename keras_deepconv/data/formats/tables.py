@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import charset_normalizer
+import ftfy
 
 from keras_deepconv._util.files import csv_cell
 from keras_deepconv.errors import DataError
@@ -51,13 +51,11 @@ def read_text(path: Path) -> str:
     content = path.read_bytes()
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise DataError(f"{path} is a workbook or an archive; save the table as CSV.")
-    # What spreadsheets write. Among all encodings, short tables are often guessed wrong.
-    match = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if match is None:
-        raise DataError(f"{path} is not a text table; save it as CSV in UTF-8.")
-    return str(match)
+    try:
+        text, _ = ftfy.guess_bytes(content)
+    except UnicodeDecodeError as error:
+        raise DataError(f"{path} is not a text file; save it in UTF-8.") from error
+    return text.removeprefix("\ufeff")  # The byte order mark that Excel puts before UTF-8.
 
 
 def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
