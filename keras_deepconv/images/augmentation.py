@@ -108,4 +108,5 @@ AUGMENTATIONS = {
     "vgg-384": Augmentation(scales=(384, 384), color="pca"),
     "vgg-jitter": Augmentation(scales=(256, 512), color="pca"),
     "light": Augmentation("area", area=(0.35, 1.0)),
+    "finetune": Augmentation("area", area=(0.5, 1.0)),
 }

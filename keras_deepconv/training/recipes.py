@@ -138,7 +138,7 @@ _VGG = Recipe(  # Simonyan & Zisserman, section 3.1.
 )
 _FINETUNE = Recipe(
     "finetune",
-    Augmentation("area", area=(0.5, 1.0)),
+    AUGMENTATIONS["finetune"],
     epochs=12,
     batch_size=16,
     learning_rate=3e-3,
