@@ -39,3 +39,14 @@ class Prediction:
     id: str
     label: str
     probability: float
+
+
+@dataclass(frozen=True)
+class MultiLabelPrediction(Prediction):
+    """One class in the answer of a model that can give a photo several labels.
+
+    Attributes:
+        present: Whether `probability` reaches the model's threshold for this class.
+    """
+
+    present: bool

@@ -12,10 +12,10 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from keras_deepconv._util.parallel import map_ahead
-from keras_deepconv.errors import ImageError, UsageError, require_count, some_of
+from keras_deepconv.errors import ImageError, require_count
 from keras_deepconv.images.reading import Photo, PhotoInput
+from keras_deepconv.inference.averaging import class_order
 from keras_deepconv.inference.runtimes.runtime import Runtime
-from keras_deepconv.labels import Classes
 from keras_deepconv.protocols import (
     Protocol,
     decode_for,
@@ -43,17 +43,6 @@ class _Member:
     share: float
     batch_size: int
     queue: list[tuple[np.ndarray, _Tally]] = field(default_factory=list)
-
-
-def class_order(first: Classes, other: Classes, names: tuple[str, str]) -> list[int]:
-    """Where each of the `first` classes stands among the `other` model's outputs."""
-    if differing := sorted(set(first.ids) ^ set(other.ids)):
-        raise UsageError(
-            f"An ensemble needs the same classes throughout; only one of {names[0]} and "
-            f"{names[1]} has {some_of(differing)}."
-        )
-    positions = {name: index for index, name in enumerate(other.ids)}
-    return [positions[name] for name in first.ids]
 
 
 class Scorer:

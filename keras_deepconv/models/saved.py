@@ -102,7 +102,7 @@ def read_info(model: keras.Model) -> tuple[list[str] | None, dict[str, Any]]:
     return last.class_names, json.loads(last.provenance)
 
 
-def pixel_graph(model: keras.Model, name: str) -> Graph:
+def pixel_graph(model: keras.Model, name: str, *, preprocessing: Any = None) -> Graph:
     """`model` on square RGB pixels, normalised exactly once."""
     graph = Graph.of(model)
     height, width, channels = (*graph.input_shape, None, None, None)[:3]
@@ -123,10 +123,12 @@ def label(
     name: str,
     class_names: Any = None,
     provenance: dict[str, Any] | None = None,
+    *,
+    preprocessing: Any = None,
 ) -> LabelledModel:
     """Wraps any Keras classifier. With no names, 1,000 outputs are ImageNet's, others numbered."""
     stored_names, stored_provenance = read_info(model)
-    graph = pixel_graph(model, name)
+    graph = pixel_graph(model, name, preprocessing=preprocessing)
     shape = graph.shapes()[graph.output]
     if len(shape) != 1 or not any(isinstance(step.layer, layers.Dense) for step in graph.steps):
         raise UsageError(f"{name} is not a classifier: it has no top, and returns shape {shape}.")
@@ -148,7 +150,10 @@ def label(
         classes = imagenet_classes()
     else:
         classes = Classes.named(map(str, range(count) if names is None else names))
-    return LabelledModel(name, graph, classes, provenance or stored_provenance)
+    provenance = provenance or stored_provenance
+    if last_activation(graph) == "sigmoid":
+        provenance = provenance | {"multi_label": True}
+    return LabelledModel(name, graph, classes, provenance)
 
 
 def _normalizes_itself(graph: Graph) -> bool:
