@@ -1,45 +1,67 @@
-"""ILSVRC's localisation error and VOC's mean average precision, and the files that show them."""
+"""Evaluates localisers and detectors on photos with boxes."""
 
 import dataclasses
-from collections.abc import Sequence, Set
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from keras_deepconv._util import files
-from keras_deepconv.data.source import Example, Items
-from keras_deepconv.detection import boxes
-from keras_deepconv.detection.drawing import with_boxes
-from keras_deepconv.detection.formats.annotations import CORNERS
-from keras_deepconv.detection.inference.findings import BoxFinder, Findings
-from keras_deepconv.detection.source import BoxSource, Objects
-from keras_deepconv.errors import DataError
-from keras_deepconv.evaluation import metrics
-from keras_deepconv.evaluation.reports import Report, Tally
-from keras_deepconv.images import pictures
-from keras_deepconv.images.reading import Photo
+from keras_deepconv._util.files import Location
+from keras_deepconv.data.options import NO_OPTIONS, DataOptions
+from keras_deepconv.data.source import Items
+from keras_deepconv.detection import box_metrics
+from keras_deepconv.detection.box_metrics import Outcome as Outcome
+from keras_deepconv.detection.box_metrics import average_precisions as average_precisions
+from keras_deepconv.detection.box_metrics import judged as judged
+from keras_deepconv.detection.box_metrics import outcome_of as outcome_of
+from keras_deepconv.detection.box_outputs import EXAMPLES_PICTURE, digest_of_finder, write_findings
+from keras_deepconv.detection.formats.opening import open_boxes
+from keras_deepconv.detection.inference.findings import BoxFinder
+from keras_deepconv.detection.source import BoxSource
+from keras_deepconv.errors import DataError, some_of, warn
+from keras_deepconv.evaluation.report_folder import report_folder
+from keras_deepconv.evaluation.reports import Report, classes_to_list, write_report
+from keras_deepconv.evaluation.tally import (
+    NO_PHOTOS,
+    Tally,
+    choose_split,
+    photos_of,
+    photos_seen_by,
+)
 from keras_deepconv.labels import Classes
-
-_SHOWN, _SHOWN_SCORE = 9, 0.5
+from keras_deepconv.models.seen_photos import SeenPhotos
 
 
 @dataclass(frozen=True, kw_only=True)
 class BoxReport(Report):
-    """`bad_boxes` are the annotations that were empty, outside their photo, or cut to it."""
+    """What the reports of localisers and detectors add to `Report`.
+
+    Attributes:
+        bad_boxes: The annotations that were empty, lay outside their photo, or were cut to fit it.
+        unscored_objects: For each class that the model lacks, its number of objects in the split.
+    """
 
     bad_boxes: list[dict[str, Any]] = field(default_factory=list)
+    unscored_objects: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
 class LocalizationEvaluation(BoxReport):
-    """A class of a photo is right if it is among the answers with an IoU above 0.5.
+    """The result of `evaluate` for a localiser.
+
+    A class in a photo counts as found if it is among the answers, with a box whose intersection
+    over union (IoU) with a true box is above 0.5. Each row of `per_class` is a dict of `id`,
+    `label`, `images`, `error` and `mean_iou`.
 
     Attributes:
-        error: The share that five answers miss, which is ILSVRC's score.
+        error: The share of classes that the five best answers miss, which is ILSVRC's score.
+        error_interval: The 95% confidence interval of `error`.
         top1_error: The share of photos whose first answer is wrong.
-        mean_iou: Over the classes of each photo, counting 0 for one that is not among the answers.
+        mean_iou: The mean IoU of each photo's classes. One that is not among the answers counts 0.
+
+    Example:
+        >>> keras_deepconv.evaluate("runs/localizer", "annotated_photos").error
     """
 
     error: float
@@ -50,35 +72,66 @@ class LocalizationEvaluation(BoxReport):
 
 @dataclass(frozen=True, kw_only=True)
 class DetectionEvaluation(BoxReport):
-    """At an IoU of 0.5. `proposal_recall` is the share of objects that some proposal matches."""
+    """The result of `evaluate` for a detector, at an intersection over union of 0.5.
+
+    Each row of `per_class` is a dict of `id`, `label`, `images`, `objects`, `average_precision`
+    and `proposal_recall`.
+
+    Attributes:
+        map: The mean average precision of the classes that have objects, as in Pascal VOC 2010.
+        proposal_recall: The share of objects that some region proposal matches.
+        proposals_per_image: The mean number of region proposals.
+
+    Example:
+        >>> keras_deepconv.evaluate("runs/detector", "annotated_photos").map
+    """
 
     map: float
     proposal_recall: float
     proposals_per_image: float
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """One photo: what is in it, with `objects.labels` as class indices, and what was found."""
+def evaluate_finder(
+    finder: BoxFinder,
+    data: Location,
+    options: DataOptions = NO_OPTIONS,
+    *,
+    split: str | None = None,
+    output_dir: Location | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Report:
+    """Scores a loaded localiser or detector on the photos that neither trained nor chose it.
 
-    example: Example
-    objects: Objects
-    found: Findings
-    proposals: int = 0
-    is_proposed: Any = None  # For each object.
+    Args:
+        finder: The model or ensemble.
+        data: Any data set with boxes.
+        options: How to read `data`.
+        split: "train", "validation", "test" or "all". By default, the data's held-out split.
+        output_dir: The user's folder for the report's files.
+        settings: What the finder was opened with, which is part of the job's identity.
+    """
+    source = open_boxes(data, options)
+    split = choose_split(source, split)
+    shared = _shared_classes(source, finder.classes)
+    unscored = _count_other_objects(source, split, shared)
+    if unscored:
+        warn(
+            f"The model has no class {some_of(list(unscored))}; "
+            f"{sum(unscored.values())} object(s) are not scored."
+        )
+    source.keep(shared, finder.detects)
+    seen, held_out = photos_seen_by([model.provenance for model in finder.models])
 
+    def score(folder: Path | None) -> Report:
+        items, total = photos_of(source, split)
+        known: dict[str, Any] = {"seen": seen, "held_out": held_out, "unscored_objects": unscored}
+        return score_boxes(finder, source, items, total, split, folder, **known)
 
-def outcome_of(example: Example, source: BoxSource, classes: Classes, found: Findings) -> Outcome:
-    objects = source.objects_of(example)
-    # A class with only difficult objects is in the data and not in the model.
-    objects = objects[np.array([classes.has(name) for name in objects.labels], bool)]
-    indices = np.array(classes.indices_of(objects.labels.tolist()), int)
-    objects = dataclasses.replace(objects, labels=indices)
-    if found.proposals is None:
-        return Outcome(example, objects, found)
-    is_proposed = boxes.iou(objects.boxes, found.proposals).max(1, initial=0) >= boxes.MATCHING_IOU
-    lean = dataclasses.replace(found, proposals=None)
-    return Outcome(example, objects, lean, len(found.proposals), is_proposed)
+    if output_dir is None:
+        return score(None)
+    job = [digest_of_finder(finder, settings or {}), source.fingerprint(), unscored]
+    with report_folder(output_dir, source, split, job, [EXAMPLES_PICTURE]) as folder:
+        return score(folder)
 
 
 def score_boxes(
@@ -88,107 +141,75 @@ def score_boxes(
     total: int | None,
     split: str,
     folder: Path | None = None,
-    seen: Set[str] = frozenset(),
+    *,
+    held_out: bool = False,
+    seen: SeenPhotos = NO_PHOTOS,
+    unscored_objects: Mapping[str, int] | None = None,
 ) -> Report:
-    """Scores `items` of `source`, and writes the report's files into `folder`."""
-    tally, classes = Tally(source, seen), finder.classes
+    """Scores a localiser or a detector on some photos.
+
+    Args:
+        finder: The model or ensemble.
+        source: The data that the photos come from.
+        items: The photos.
+        total: Their number, if it is known.
+        split: The name of their split.
+        folder: A scratch folder for the report's files.
+        held_out: Whether it is known that no photo outside `seen` trained or chose a model.
+        seen: The photos to leave out.
+        unscored_objects: The number of objects of each class that was dropped from `source`.
+
+    Raises:
+        DataError: If the photos hold no object.
+    """
+    classes = finder.classes
+    tally = Tally(source, [model.name for model in finder.models], seen)
     results = tally.readable(finder.find(tally.unseen(items, total)))
     outcomes = [outcome_of(example, source, classes, found) for example, found in results]
-    details = tally.details() | {"protocol": finder.protocol, "split": split}
-    details["bad_boxes"] = [dataclasses.asdict(box) for box in source.bad_boxes]
+    details = tally.details()
     if not any(len(outcome.objects.clear) for outcome in outcomes):
         raise DataError(f"The {split} photos of {source.location} hold no object to score.")
-    report = (_detection if finder.detects else _localization)(outcomes, classes, details)
+
+    listed = classes_to_list(len(classes), classes.indices_of(_shared_classes(source, classes)))
+    kind: type[BoxReport]
+    if finder.detects:
+        kind = DetectionEvaluation
+        figures = box_metrics.detection_figures(outcomes, classes, listed)
+    else:
+        kind = LocalizationEvaluation
+        figures = box_metrics.localization_figures(outcomes, classes, listed)
+    report = kind(
+        protocol=finder.protocol,
+        split=split,
+        held_out=held_out,
+        classes_not_listed=len(classes) - len(listed),
+        bad_boxes=[dataclasses.asdict(box) for box in source.bad_boxes],
+        unscored_objects=dict(unscored_objects or {}),
+        **details,
+        **figures,
+    )
     if folder is not None:
-        report.write(folder)
-        _write_findings(folder, outcomes, classes, source, finder.detects)
+        write_report(folder, report)
+        write_findings(folder, outcomes, classes, source, finder.detects)
     return report
 
 
-def _localization(outcomes: Sequence[Outcome], classes: Classes, details: dict) -> Report:
-    by_class: dict[int, list[float]] = {}
-    hits, first_hits, overlaps = [], [], []
-    for outcome in outcomes:
-        objects, found = outcome.objects.clear, outcome.found
-        same_class = found.classes[:5, None] == objects.labels
-        matches = boxes.iou(found.boxes[:5], objects.boxes) * same_class
-        best = {int(i): float(matches[:, objects.labels == i].max()) for i in set(objects.labels)}
-        for index, overlap in best.items():
-            by_class.setdefault(index, []).append(overlap)
-        hits.append(_share_right(list(best.values())))
-        first_hits.append(matches[0].max() > boxes.MATCHING_IOU)
-        overlaps.append(np.mean(list(best.values())))
-    return LocalizationEvaluation(
-        error=1 - float(np.mean(hits)),
-        error_interval=metrics.wilson_interval(len(hits) - sum(hits), len(hits)),
-        top1_error=1 - float(np.mean(first_hits)),
-        mean_iou=float(np.mean(overlaps)),
-        per_class=[
-            {"id": classes.ids[index], "label": classes.labels[index], "images": len(values)}
-            | {"error": 1 - _share_right(values), "mean_iou": float(np.mean(values))}
-            for index, values in sorted(by_class.items())
-        ],
-        **details,
-    )
+def _shared_classes(source: BoxSource, classes: Classes) -> list[str]:
+    """The data's classes that the model has too."""
+    shared = [name for name in source.class_names if classes.has(name)]
+    if not shared:
+        raise DataError(
+            f"The model has no class {some_of(source.class_names)}; "
+            f"it has {some_of(classes.labels)}."
+        )
+    return shared
 
 
-def _share_right(overlaps: Sequence[float]) -> float:
-    return float(np.mean(np.greater(overlaps, boxes.MATCHING_IOU)))
-
-
-def judged(outcomes: Sequence[Outcome], index: int) -> tuple[np.ndarray, np.ndarray, int]:
-    """For one class: every detection's score, `boxes.match` of it, and the number of objects."""
-    scores, verdicts, total = [], [], 0
-    for outcome in outcomes:
-        objects, found = outcome.objects[outcome.objects.labels == index], outcome.found
-        scores.append(found.scores[found.classes == index])
-        ours = found.boxes[found.classes == index]
-        verdicts.append(boxes.match(ours, objects.boxes, objects.difficult))
-        total += len(objects.clear)
-    return np.concatenate(scores), np.concatenate(verdicts), total
-
-
-def average_precisions(outcomes: Sequence[Outcome]) -> dict[int, float]:
-    """For each class that has objects."""
-    present = sorted({int(i) for outcome in outcomes for i in outcome.objects.clear.labels})
-    return {index: metrics.average_precision(*judged(outcomes, index)) for index in present}
-
-
-def _detection(outcomes: Sequence[Outcome], classes: Classes, details: dict) -> Report:
-    labels = np.concatenate([o.objects.clear.labels for o in outcomes])
-    is_proposed = np.concatenate([o.is_proposed[~o.objects.difficult] for o in outcomes])
-    precisions = average_precisions(outcomes)
-    return DetectionEvaluation(
-        map=float(np.mean(list(precisions.values()))),
-        proposal_recall=float(is_proposed.mean()),
-        proposals_per_image=float(np.mean([outcome.proposals for outcome in outcomes])),
-        per_class=[
-            {"id": classes.ids[i], "label": classes.labels[i], "objects": int((labels == i).sum())}
-            | {"average_precision": precision}
-            | {"proposal_recall": float(is_proposed[labels == i].mean())}
-            for i, precision in precisions.items()
-        ],
-        **details,
-    )
-
-
-def _write_findings(
-    folder: Path, outcomes: Sequence[Outcome], classes: Classes, source: BoxSource, detects: bool
-) -> None:
-    rows = (
-        (outcome.example.name, *box.box, box.label, box.score)
-        for outcome in outcomes
-        for box in outcome.found.records(classes.ids)
-    )
-    header = ("file", *CORNERS, "label", "score")
-    files.write_text(folder / "predictions.csv", files.csv_text(header, rows))
-    shown = {o.example.name: o for o in outcomes[:: -(-len(outcomes) // _SHOWN)]}
-    drawn, captions = [], []
-    for example, encoded in source.read([outcome.example for outcome in shown.values()]):
-        found = shown[example.name].found.records(classes.labels)
-        found = [box for box in found if box.score >= _SHOWN_SCORE] if detects else found[:1]
-        photo = Photo(encoded, example.name)
-        drawn.append(np.asarray(with_boxes(photo, found, classes.labels, 420)))
-        captions.append([example.name])
-    title = f"Boxes with a score of {_SHOWN_SCORE} or more" if detects else "First answers"
-    pictures.contact_sheet(folder / "examples.png", drawn, captions, title, most_columns=3)
+def _count_other_objects(source: BoxSource, split: str, shared: list[str]) -> dict[str, int]:
+    others = set(source.class_names) - set(shared)
+    if not others:
+        return {}
+    counts: Counter[str] = Counter()
+    for example, _ in photos_of(source, split)[0]:
+        counts.update(source.objects_of(example).clear.labels.tolist())
+    return {name: counts[name] for name in sorted(others) if counts[name]}

@@ -1,27 +1,29 @@
-"""Accuracy on labelled photos, under any protocol, for one model or an ensemble."""
+"""`evaluate`: checks its arguments, and chooses the evaluation that suits the kind of model."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from keras_deepconv._util.files import Location
-from keras_deepconv.data.opening import open_source
+from keras_deepconv._util.files import Location, local_path
 from keras_deepconv.data.options import DataOptions
-from keras_deepconv.data.source import SPLITS, TEST, VALIDATION, Items, Source
-from keras_deepconv.detection.formats.opening import open_boxes
-from keras_deepconv.errors import DataError, UsageError, require_choice, some_of, warn
-from keras_deepconv.evaluation.class_evaluation import score_classes
+from keras_deepconv.errors import UsageError
+from keras_deepconv.evaluation.classes import evaluate_classifier
 from keras_deepconv.evaluation.reports import Report
 from keras_deepconv.inference.runtimes.opening import EXPORTED_SUFFIXES, open_runtime
 from keras_deepconv.inference.scorer import Scorer
 from keras_deepconv.models.arguments import (
+    ClassNames,
     ModelArgument,
     ModelChoice,
+    Preprocessing,
     WeightsArgument,
     choose_models,
 )
+from keras_deepconv.models.kinds import CLASSIFIER
 from keras_deepconv.protocols import find_protocol
 from keras_deepconv.weights import catalog
+
+if TYPE_CHECKING:
+    import tensorflow as tf
 
 
 def evaluate(
@@ -35,135 +37,157 @@ def evaluate(
     batch_size: int | None = None,
     split: str | None = None,
     output_dir: Location | None = None,
+    preprocessing: Preprocessing = None,
+    class_names: ClassNames = None,
     data_dir: Location | None = None,
-    strategy: Any = "auto",
+    file_column: str | None = None,
+    label_column: str | None = None,
+    label_separator: str | None = None,
+    strategy: "str | tf.distribute.Strategy" = "auto",
     runtime: str = "auto",
     proposals: Location | None = None,
 ) -> Report:
-    """Scores a model on labelled photos, leaving out any that trained it or chose it.
-
-    The arguments that it shares with `Classifier` mean the same.
+    """Scores a model on labelled photos, leaving out any photo that trained it or chose it.
 
     Args:
-        data: A folder of class folders, a CSV of `file,label`, or `tfds:NAME`. A Pascal VOC
-            folder is scored by mean average precision. A localiser or a detector takes boxes, as
-            in `train_detector`.
-        protocol: By default "center", or for a localiser the view that it was trained on.
+        model: A network name such as "googlenet", a run folder, a `.keras`, `.tflite` or `.onnx`
+            file, or a Keras model. A list of them is scored as one ensemble.
+        data: A folder or a table of labelled photos, or `tfds:NAME`. For a localiser or a
+            detector, photos with boxes.
+        weights: For a network name, "imagenet" (the default), "torchvision" or a file. For an
+            ensemble, a list in the same order.
+        protocol: The views of each photo to average: "center" (the default), "crops10",
+            "crops144", "crops150", "dense", "dense_multiscale" or "dense_and_crops". A localiser
+            takes "whole", "center" or a dense protocol, by default the one that it was trained on.
+        scales: The short sides to use in place of the protocol's own.
+        precision: "float32" or "bfloat16".
+        batch_size: The number of crops that a classifier runs at once. By default, what suits
+            the device.
         split: "train", "validation", "test" or "all". By default the data's own test split, or
             else its validation split, or else all of it.
-        output_dir: Where to write predictions as CSV, a confusion matrix and the worst mistakes.
+        output_dir: A folder for the report as JSON, the predictions as CSV, and pictures. Only
+            the report of the same models, data and settings is ever replaced.
+        preprocessing: What your own Keras model expects: "rgb" (0-255), "unit" (0-1), "caffe",
+            "tf", "torch", or a function of RGB pixels.
+        class_names: A name for each of the model's outputs, or a text file with one on each line.
         data_dir: Where TFDS keeps its data sets.
-        strategy: As in `train`.
-        proposals: As in `Detector`.
-    """
-    choices = choose_models(model, weights)
-    keras_choices = [choice for choice in choices if choice.suffix not in EXPORTED_SUFFIXES]
-    devices, writes = _open_devices(strategy) if keras_choices else (None, True)
-    folder = Path(output_dir).expanduser() if output_dir is not None and writes else None
-    if keras_choices and _finds_boxes(keras_choices[0]):
-        from keras_deepconv.detection.finders import open_finder
+        file_column: The heading of the table column that names the photos.
+        label_column: The heading of the table column that holds the labels.
+        label_separator: What stands between several labels in one cell, or "none".
+        strategy: How to spread a Keras classifier's crops over devices: "auto", "one_device",
+            "mirrored", "multi_worker", "parameter_server", "tpu" or a `tf.distribute.Strategy`.
+        runtime: "auto", "tensorflow" or "openvino". "auto" takes OpenVINO on a CPU, if it is
+            installed.
+        proposals: For a detector, a CSV of `file,xmin,ymin,xmax,ymax` with more regions to look at.
 
-        if (batch_size, runtime) != (None, "auto"):
-            raise UsageError("`batch_size` and `runtime` apply only to classifiers.")
-        finder = open_finder(choices, protocol, scales, precision, proposals)
-        return evaluate_boxes(finder, choices, data, data_dir, split, folder)
-    if proposals is not None:
-        raise UsageError("`proposals` apply only to detectors.")
-    chosen_protocol = find_protocol(protocol or "center", scales)
-    source = open_source(data, DataOptions(data_dir), multi_label=True)
-    photos = _photos_to_score(source, split, folder)
+    Returns:
+        An `Evaluation`, or a `MultiLabelEvaluation` if the model or the data is multi-label. For
+        box models, a `LocalizationEvaluation` or a `DetectionEvaluation`.
+
+    Raises:
+        DataError: If the data has a class that a classifier lacks, or no photo is left to score.
+        UsageError: If a setting would have no effect, or the report would replace another file.
+
+    Example:
+        >>> report = keras_deepconv.evaluate("runs/flowers", "new_photos", output_dir="report")
+        >>> print(report.top1, report.top1_interval)
+    """
+    choices = choose_models(model, weights, preprocessing=preprocessing, class_names=class_names)
+    options = DataOptions(data_dir, file_column, label_column, label_separator)
+    if output_dir is not None:
+        output_dir = local_path(output_dir, "output_dir")
+    keras_choices = [choice for choice in choices if choice.suffix not in EXPORTED_SUFFIXES]
+
+    if keras_choices and _task_of(keras_choices[0]) != CLASSIFIER:
+        from keras_deepconv.detection.evaluation import evaluate_finder
+        from keras_deepconv.detection.finders import open_finder, view_settings
+
+        unused = {
+            "batch_size": batch_size is not None,
+            "runtime": runtime != "auto",
+            "strategy": strategy != "auto",
+        }
+        _refuse(unused, "on a localizer or a detector")
+        _, is_chief = _open_devices(strategy)
+        return evaluate_finder(
+            open_finder(choices, protocol, scales, precision, proposals),
+            data,
+            options,
+            split=split,
+            output_dir=output_dir if is_chief else None,
+            settings=view_settings(scales, precision),
+        )
+
+    _refuse({"proposals": proposals is not None}, "on a classifier, only on a detector")
+    views = find_protocol(protocol or "center", scales)
+    if not views.crops:
+        unused = {"batch_size": batch_size is not None, "strategy": strategy != "auto"}
+        _refuse(unused, f"with the protocol {views.name!r}, which takes no crops")
+    if keras_choices:
+        devices, is_chief = _open_devices(strategy)
+    else:
+        _refuse({"strategy": strategy != "auto"}, "on an exported file")
+        devices, is_chief = None, True
     runtimes = [
         open_runtime(choice, precision, strategy=devices, runtime=runtime) for choice in choices
     ]
-    return score_classes(
-        Scorer(runtimes, chosen_protocol, batch_size),
-        source,
-        *photos,
-        folder,
-        seen=_seen_digests(keras_choices),
-        published=_published(choices),
+    return evaluate_classifier(
+        Scorer(runtimes, views, batch_size),
+        data,
+        options,
+        split=split,
+        output_dir=output_dir if is_chief else None,
+        precision=precision,
+        names_are_stated=class_names is not None,
+        published=_published_scores(choices),
     )
 
 
 def evaluate_classes(
     scorer: Scorer, choices: Sequence[ModelChoice], data: Location, data_dir: Location | None
 ) -> Report:
-    """`evaluate` with its defaults, for models that are loaded already."""
-    source = open_source(data, DataOptions(data_dir), multi_label=True)
-    return score_classes(scorer, source, *_photos_to_score(source), seen=_seen_digests(choices))
+    return evaluate_classifier(scorer, data, DataOptions(data_dir))
 
 
 def evaluate_boxes(
-    finder: Any,
-    choices: Sequence[ModelChoice],
-    data: Location,
-    data_dir: Location | None,
-    split: str | None = None,
-    folder: Path | None = None,
+    finder: Any, choices: Sequence[ModelChoice], data: Location, data_dir: Location | None
 ) -> Report:
-    from keras_deepconv.detection.evaluation import score_boxes
+    from keras_deepconv.detection.evaluation import evaluate_finder
 
-    source = open_boxes(data, DataOptions(data_dir))
-    if unknown := [name for name in source.class_names if not finder.classes.has(name)]:
-        if len(unknown) == len(source.class_names):
-            finder.classes.indices_of(unknown)  # Raises, with both lists of names.
-        warn(f"The model has no class {some_of(unknown)}; those objects are not scored.")
-    source.keep([name for name in source.class_names if name not in unknown], finder.detects)
-    photos = _photos_to_score(source, split, folder)
-    return score_boxes(finder, source, *photos, folder, _seen_digests(choices))
+    return evaluate_finder(finder, data, DataOptions(data_dir))
 
 
-def _finds_boxes(choice: ModelChoice) -> bool:
-    from keras_deepconv.models.kinds import CLASSIFIER
+def _refuse(is_given: dict[str, bool], where: str) -> None:
+    for name, given in is_given.items():
+        if given:
+            raise UsageError(f"`{name}` has no effect {where}; drop it.")
+
+
+def _task_of(choice: ModelChoice) -> str:
+    # Imported here, because exported files are scored without TensorFlow.
     from keras_deepconv.models.loading import task_of
 
-    return task_of(choice) != CLASSIFIER
-
-
-def _photos_to_score(
-    source: Source, split: str | None = None, folder: Path | None = None
-) -> tuple[Items, int | None, str]:
-    """The photos, their number if it is known, and their split's name."""
-    split = _choose_split(source, split)
-    if folder is not None:
-        folder.mkdir(parents=True, exist_ok=True)  # Fail before the work, not after.
-    if split == "all":
-        return source.items(), len(source), split
-    return source.items(split), None, split
+    return task_of(choice)
 
 
 def _open_devices(strategy: Any) -> tuple[Any, bool]:
-    """The strategy to spread batches over, if any, and whether this process writes."""
+    """The strategy to spread batches over, if any, and whether this process writes the report."""
     from keras_deepconv import strategies
 
     opened = strategies.open_strategy(strategy)
-    spreads = opened.num_replicas_in_sync > 1 or strategies.is_tpu(opened)
-    return opened if spreads else None, strategies.is_chief(opened)
+    spreads_batches = opened.num_replicas_in_sync > 1 or strategies.is_tpu(opened)
+    return (opened if spreads_batches else None), strategies.is_chief(opened)
 
 
-def _choose_split(source: Source, split: str | None) -> str:
-    given = source.given_splits()
-    if split is None:
-        return next((name for name in (TEST, VALIDATION) if name in given), "all")
-    require_choice("split", split, (*SPLITS, "all"))
-    if split != "all" and split not in given:
-        raise DataError(f"{source.location} has no {split} split of its own; drop `split`.")
-    return split
-
-
-def _seen_digests(choices: Sequence[ModelChoice]) -> set[str]:
-    if not choices:
-        return set()
-    from keras_deepconv.models.loading import run_folder_of
-
-    runs = (run_folder_of(choice) for choice in choices)
-    return {digest for run in runs if run is not None for digest in run.seen_digests()}
-
-
-def _published(choices: Sequence[ModelChoice]) -> list[dict[str, Any]]:
+def _published_scores(choices: Sequence[ModelChoice]) -> list[dict[str, Any]]:
     return [
-        {"model": choice.name, "protocol": score.protocol, "reported_by": score.reported_by}
-        | {"top1": score.top1 / 100, "top5": score.top5 / 100}
+        {
+            "model": choice.name,
+            "protocol": score.protocol,
+            "reported_by": score.reported_by,
+            "top1": score.top1 / 100,
+            "top5": score.top5 / 100,
+        }
         for choice in choices
         if choice.request and choice.weights in catalog.WEIGHTS_NAMES
         for score in catalog.find_weights(choice.request, str(choice.weights)).scores

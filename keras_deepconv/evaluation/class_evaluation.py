@@ -1,33 +1,38 @@
-"""A classifier's scores on labelled photos, and the files that show them."""
+"""A classifier's scores on the labelled photos that it is given."""
 
-import dataclasses
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from keras_deepconv._util import files
-from keras_deepconv.data.source import Example, Items, Source
-from keras_deepconv.evaluation import metrics
-from keras_deepconv.evaluation.reports import Report, Tally
-from keras_deepconv.images import pictures
-from keras_deepconv.images.reading import Photo
+from keras_deepconv.data.source import Items, Source
+from keras_deepconv.evaluation import multi_label, single_label
+from keras_deepconv.evaluation.reports import Report, classes_to_list, write_report
+from keras_deepconv.evaluation.tally import NO_PHOTOS, Tally
 from keras_deepconv.inference.scorer import Scorer
-from keras_deepconv.labels import Classes
-from keras_deepconv.protocols import center_crop
+from keras_deepconv.models.seen_photos import SeenPhotos
+from keras_deepconv.models.thresholds import thresholds_of
 
-_MISTAKES_SHOWN = 24
-_IMAGENET_VALIDATION = (50_000, 1000)  # Photos, classes.
+_IMAGENET_VALIDATION = (50_000, 1000)  # Photos and classes.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation(Report):
-    """For one class a photo. Accuracies are fractions, and intervals have 95% confidence.
+    """The result of `evaluate` where each photo has one class. It adds these to `Report`.
 
     Attributes:
-        crops_per_image: Views of each photo for each model, a dense pass counting as one.
+        crops_per_image: The views of each photo for each model. A dense pass counts as one.
+        top1: The share of photos whose class is the model's best answer.
+        top5: The share of photos whose class is among the five best answers.
+        top1_interval: The 95% confidence interval of `top1`.
+        top5_interval: The 95% confidence interval of `top5`.
+        mean_class_recall: The mean recall of the classes that have photos.
+
+    Example:
+        >>> report = keras_deepconv.evaluate("runs/flowers", "new_photos")
+        >>> print(report.top1, [(row.label, row.recall) for row in report.per_class])
     """
 
     crops_per_image: int
@@ -40,26 +45,33 @@ class Evaluation(Report):
 
 @dataclass(frozen=True, kw_only=True)
 class MultiLabelEvaluation(Report):
-    """For any number of classes a photo: the mean of each class's average precision."""
+    """The result of `evaluate` where the model or the data is multi-label.
+
+    It adds these to `Report`. F1 is measured on what `predict` calls present: the classes that
+    reach their threshold, or the one best class of a single-label model. Each row of `per_class`
+    is a dict of `id`, `label`, `images`, `average_precision`, `precision`, `recall`, `f1` and
+    `threshold`.
+
+    Attributes:
+        crops_per_image: The views of each photo for each model. A dense pass counts as one.
+        map: The mean average precision of the classes that have photos, as in scikit-learn.
+        voc_map: The same with Pascal VOC 2010's interpolated precision, which is never lower.
+        micro_f1: The F1 score of all decisions taken together.
+        macro_f1: The mean F1 score of the classes that have photos.
+        precision_at_1: The share of labelled photos whose best class is one of their labels. On
+            single-label data this is the top-1 accuracy.
+
+    Example:
+        >>> report = keras_deepconv.evaluate("runs/tags", "tags.csv")
+        >>> print(report.map, report.micro_f1)
+    """
 
     crops_per_image: int
     map: float
-
-
-@dataclass(frozen=True, slots=True)
-class Answer:
-    """What a model said of one photo. `rank` is the true class's place, from 0.
-
-    Only for multi-label data, `scores` and `targets` (1, 0, or -1 for unsure) cover every class.
-    """
-
-    example: Example
-    truth: int
-    answer: int
-    confidence: float
-    rank: int
-    scores: Any = None
-    targets: Any = None
+    voc_map: float
+    micro_f1: float
+    macro_f1: float
+    precision_at_1: float
 
 
 def score_classes(
@@ -70,114 +82,64 @@ def score_classes(
     split: str,
     folder: Path | None = None,
     class_names: Sequence[str] | None = None,
-    seen: Set[str] = frozenset(),
+    *,
+    held_out: bool = False,
+    seen: SeenPhotos = NO_PHOTOS,
     published: Sequence[dict[str, Any]] = (),
 ) -> Report:
-    """Scores `items` of `source`, and writes the report's files into `folder`.
+    """Scores a classifier on some photos.
 
     Args:
+        scorer: The model or ensemble, with its protocol.
+        source: The data that the photos come from.
+        items: The photos.
+        total: Their number, if it is known.
+        split: The name of their split.
+        folder: A scratch folder for the report's files.
         class_names: The classes among `items`, where those are fewer than the source's.
-        published: The figures to give if these turn out to be ImageNet's validation photos.
+        held_out: Whether it is known that no photo outside `seen` trained or chose a model.
+        seen: The photos to leave out.
+        published: The figures to add if the photos turn out to be ImageNet's validation set.
     """
+    classes = scorer.classes
     names = class_names or source.class_names
-    indices = dict(zip(names, scorer.classes.indices_of(names), strict=True))
-    tally, answers = Tally(source, seen), []
-    for example, result in tally.readable(scorer.score(tally.unseen(items, total))):
-        labels = {indices[name]: sure for name, sure in source.labels_of(example).items()}
-        answers.append(_answer_of(example, result, labels, source.is_multi_label))
-    report = (_summarize_multi_label if source.is_multi_label else _summarize)(
-        answers,
-        scorer.classes,
+    indices = dict(zip(names, classes.indices_of(names), strict=True))
+    tally = Tally(source, [runtime.name for runtime in scorer.runtimes], seen)
+    results = tally.readable(scorer.score(tally.unseen(items, total)))
+
+    answers: multi_label.MultiLabelAnswers | single_label.SingleLabelAnswers
+    kind: type[Report]
+    if is_scored_as_multi_label(scorer, source):
+        thresholds = thresholds_of_scorer(scorer)
+        answers = multi_label.MultiLabelAnswers(results, source, classes, indices, thresholds)
+        kind = MultiLabelEvaluation
+    else:
+        answers = single_label.SingleLabelAnswers(results, source, classes, indices)
+        kind = Evaluation
+
+    details = tally.details()
+    listed = classes_to_list(len(classes), indices.values())
+    if (details["images"], len(indices)) == _IMAGENET_VALIDATION:
+        details["published"] = list(published)
+    details["crops_per_image"] = scorer.protocol.view_count
+    report = kind(
         protocol=scorer.protocol.name,
-        crops_per_image=scorer.protocol.view_count,
         split=split,
-        **tally.details(),
+        held_out=held_out,
+        classes_not_listed=len(classes) - len(listed),
+        **details,
+        **answers.figures(listed),
     )
-    if (report.images, len(report.per_class)) == _IMAGENET_VALIDATION:
-        report = dataclasses.replace(report, published=list(published))
     if folder is not None:
-        _write_report(folder, report, answers, scorer.classes, source)
+        write_report(folder, report)
+        answers.write(folder)
     return report
 
 
-def _answer_of(
-    example: Example, probabilities: np.ndarray, labels: dict[int, bool], multi_label: bool
-) -> Answer:
-    order = metrics.ranking(probabilities)
-    rank = int(np.isin(order, list(labels)).argmax())
-    answer = Answer(example, int(order[rank]), int(order[0]), float(probabilities[order[0]]), rank)
-    if not multi_label:
-        return answer
-    targets = np.zeros(len(order), np.int8)
-    targets[list(labels)] = [1 if sure else -1 for sure in labels.values()]
-    return dataclasses.replace(answer, scores=probabilities, targets=targets)
+def is_scored_as_multi_label(scorer: Scorer, source: Source) -> bool:
+    return source.is_multi_label or thresholds_of_scorer(scorer) is not None
 
 
-def _summarize_multi_label(answers: Sequence[Answer], classes: Classes, **details: Any) -> Report:
-    scores, targets = (
-        np.array([getattr(a, key) for a in answers]).T for key in ("scores", "targets")
-    )
-    per_class: list[dict[str, Any]] = [
-        {"id": classes.ids[i], "label": classes.labels[i], "images": int((targets[i] > 0).sum())}
-        | {"average_precision": metrics.average_precision(scores[i], targets[i])}
-        for i in np.flatnonzero(targets.max(1) > 0)
-    ]
-    mean = float(np.mean([row["average_precision"] for row in per_class] or [0]))
-    return MultiLabelEvaluation(map=mean, per_class=per_class, **details)
-
-
-def _summarize(answers: Sequence[Answer], classes: Classes, **details: Any) -> Report:
-    truths, given = _columns(answers)
-    count = len(answers)
-    top1, top5 = (sum(answer.rank < k for answer in answers) for k in (1, 5))
-    per_class = metrics.class_scores(truths, given, classes.ids, classes.labels)
-    return Evaluation(
-        top1=top1 / count,
-        top5=top5 / count,
-        top1_interval=metrics.wilson_interval(top1, count),
-        top5_interval=metrics.wilson_interval(top5, count),
-        mean_class_recall=float(np.mean([score.recall for score in per_class])),
-        per_class=per_class,
-        **details,
-    )
-
-
-def _write_report(
-    folder: Path,
-    evaluation: Report,
-    answers: Sequence[Answer],
-    classes: Classes,
-    source: Source,
-) -> None:
-    ids, labels = classes.ids, classes.labels
-    evaluation.write(folder)
-    if source.is_multi_label:
-        table = ((a.example.name, a.example.label, *a.scores.tolist()) for a in answers)
-        files.write_text(folder / "predictions.csv", files.csv_text(("file", "label", *ids), table))
-        return
-    header = ("file", "label", "predicted", "predicted_label", "probability", "rank_of_label")
-    rows = (
-        (a.example.name, ids[a.truth], ids[a.answer], labels[a.answer], a.confidence, a.rank + 1)
-        for a in answers
-    )
-    files.write_text(folder / "predictions.csv", files.csv_text(header, rows))
-    pictures.confusion_matrix(folder / "confusion_matrix.png", *_columns(answers), labels)
-
-    worst = sorted((a for a in answers if a.rank), key=lambda a: -a.confidence)[:_MISTAKES_SHOWN]
-    crops = {
-        example.name: center_crop(Photo(encoded, example.name), 224, 224)
-        for example, encoded in source.read([a.example for a in worst])
-    }
-    pictures.contact_sheet(
-        folder / "mistakes.png",
-        [crops[a.example.name] for a in worst],
-        [
-            (a.example.name, f"is {labels[a.truth]}", f"said {labels[a.answer]} {a.confidence:.0%}")
-            for a in worst
-        ],
-        "The most confident mistakes" if worst else "No mistakes",
-    )
-
-
-def _columns(answers: Sequence[Answer]) -> tuple[np.ndarray, np.ndarray]:
-    return np.array([a.truth for a in answers]), np.array([a.answer for a in answers])
+def thresholds_of_scorer(scorer: Scorer) -> np.ndarray | None:
+    """A multi-label model's threshold for each class; None for a single-label model."""
+    return thresholds_of([runtime.provenance for runtime in scorer.runtimes], scorer.classes.ids)

@@ -1,100 +1,78 @@
-"""What every evaluation counts and says, whatever the kind of model."""
+"""What every evaluation reports, whatever the kind of model."""
 
 import dataclasses
-import time
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from keras_deepconv._util import files
-from keras_deepconv._util.digests import digest_of
-from keras_deepconv._util.parallel import map_ahead
-from keras_deepconv._util.progress import progress_bar
-from keras_deepconv.data.scan import content_of, report_unreadable
-from keras_deepconv.data.source import Encoded, Example, Items, Source
-from keras_deepconv.errors import DataError, ImageError, warn
+
+REPORT, PREDICTIONS = "evaluation.json", "predictions.csv"
+_MOST_FOREIGN_CLASSES = 100
+_HEADLINE = (
+    *("protocol", "images", "held_out"),
+    *("top1", "top1_interval", "map", "micro_f1", "macro_f1", "error"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """What every evaluation says.
+    """The part of a result of `evaluate` that every kind of model has.
 
     Attributes:
-        images: The photos that were scored.
-        skipped: The photos that could not be read; `unreadable` names them.
-        left_out: The photos that had trained or chosen the model.
-        published: The weights' published accuracy, given only for ImageNet's validation set.
+        protocol: The name of the views that were taken of each photo.
+        images: The number of photos that were scored.
+        skipped: The number of photos that could not be read.
+        seconds: The time that scoring took.
+        models: The name of each model. With more than one, the figures are an ensemble's.
+        split: The part of the data that was scored: "train", "validation", "test" or "all".
+        held_out: True if it is known that no scored photo trained or chose a model. False if a
+            model does not record its photos, as with published weights and your own models.
+        left_out: The number of photos that were not scored, because they trained or chose a model.
+        unreadable: The `file` and `reason` of each skipped photo.
+        published: The weights' published accuracy. It is given only on ImageNet's validation set.
+        per_class: A row for each class of the model. A figure that cannot be measured is None.
+        classes_not_listed: If the model has over 100 classes that the data lacks, as an ImageNet
+            model has on a few folders, those get no rows, and this is their number.
+
+    Example:
+        >>> report = keras_deepconv.evaluate("runs/flowers", "new_photos")
+        >>> print(report.images, report.held_out)
     """
 
     protocol: str
     images: int
     skipped: int
     seconds: float
+    models: list[str] = field(default_factory=list)
     split: str = "all"
+    held_out: bool = False
     left_out: int = 0
     unreadable: list[dict[str, str]] = field(default_factory=list)
     published: list[dict[str, Any]] = field(default_factory=list)
     per_class: list[Any] = field(default_factory=list)
+    classes_not_listed: int = 0
 
     def headline(self) -> dict[str, Any]:
-        """The few figures that travel with a model."""
-        keys = ("protocol", "images", "top1", "top1_interval", "map", "error")
-        return {key: getattr(self, key) for key in keys if hasattr(self, key)}
+        """Picks out the main figures, which are stored in a model and shown on its card.
 
-    def write(self, folder: Path) -> None:
-        files.write_text(folder / "evaluation.json", files.json_text(dataclasses.asdict(self)))
+        Returns:
+            `protocol`, `images`, `held_out`, and the main scores of this kind of report.
+
+        Example:
+            >>> keras_deepconv.evaluate("runs/flowers", "new_photos").headline()["top1"]
+        """
+        return {key: getattr(self, key) for key in _HEADLINE if hasattr(self, key)}
 
 
-class Tally:
-    """Leads photos to a model and its results back, and counts those that drop out.
+def write_report(folder: Path, report: Report) -> None:
+    files.write_text(folder / REPORT, files.json_text(dataclasses.asdict(report)))
 
-    Args:
-        seen: The digests of photos that trained the model or chose it.
-    """
 
-    def __init__(self, source: Source, seen: Set[str] = frozenset()) -> None:
-        self._source, self._seen, self._start = source, seen, time.perf_counter()
-        self._left_out = self._scored = 0
-        self._unreadable: list[ImageError] = []
-
-    def unseen(self, items: Items, total: int | None) -> Iterator[tuple[Example, Encoded, str]]:
-        items = progress_bar(items, "Evaluating", total or None)
-        for item in map_ahead(self._unless_seen, items) if self._seen else items:
-            if item is None:
-                self._left_out += 1
-            else:
-                yield item[0], item[1], item[0].name
-
-    def readable(self, results: Iterable[tuple[Example, Any]]) -> Iterator[tuple[Example, Any]]:
-        for example, result in results:
-            if isinstance(result, ImageError):
-                self._unreadable.append(ImageError(result.name, result.reason))
-            else:
-                self._scored += 1
-                yield example, result
-
-    def details(self) -> dict[str, Any]:
-        """The counts of a `Report`, once every result is in. It refuses a job with none."""
-        location, left_out = self._source.location, self._left_out
-        if left_out and not self._scored:
-            raise DataError(f"Every photo of {location} trained the model or chose it.")
-        if left_out:
-            warn(
-                f"Left out {left_out} photos that trained the model or chose it "
-                "(train, validation)."
-            )
-        report_unreadable(location, self._unreadable, self._scored)
-        return {
-            "images": self._scored,
-            "skipped": len(self._unreadable),
-            "unreadable": [{"file": e.name, "reason": e.reason} for e in self._unreadable],
-            "left_out": left_out,
-            "seconds": time.perf_counter() - self._start,
-        }
-
-    def _unless_seen(self, item: tuple[Example, Encoded]) -> tuple[Example, Encoded] | None:
-        try:
-            return None if digest_of(content_of(item[1], item[0].name)) in self._seen else item
-        except ImageError:  # The model's own reading reports it.
-            return item
+def classes_to_list(class_count: int, in_data: Iterable[int]) -> list[int]:
+    """The classes that get a row: all of the model's, unless they would bury the data's own."""
+    own = sorted(set(in_data))
+    if class_count - len(own) > _MOST_FOREIGN_CLASSES:
+        return own
+    return list(range(class_count))

@@ -1,39 +1,81 @@
-"""The PNG files that commands leave for people to look at."""
+"""The parts that the package's PNG files share: captions in any script, sheets and plots.
 
-import contextlib
+Pillow draws every text that comes from a user. Before version 3.11, matplotlib cannot join and
+reorder the letters of scripts such as Devanagari.
+"""
+
 import functools
-import hashlib
+import itertools
+import math
 import textwrap
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+import unicodedata
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from keras_deepconv._util.digests import digest_of_values
 from keras_deepconv._util.files import printable, replacing
+from keras_deepconv.images import fonts
 
-_MOST_CLASSES = 30
-_OVERLAY_SIDE = 448
-
-
-@contextlib.contextmanager
-def figure_file(path: Path, width: float, height: float) -> Iterator[Any]:
-    import matplotlib.figure  # Slow to import.
-
-    # A "$" in a class name is text, not mathematics.
-    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = matplotlib.figure.Figure((width, height), dpi=110, layout="constrained")
-        yield figure
-        with replacing(path) as draft:
-            figure.savefig(draft, format="png")
+_SCORE_CHARACTERS = " .0123456789"
+_SHEET_WIDTH = 1260
+_MARGIN = 6
+_TITLE_SIZE = 18
+_CAPTION_SIZE = 13
 
 
 def shortened(text: str, most: int = 26) -> str:
-    text = printable(text)
-    return text if len(text) <= most else "\N{HORIZONTAL ELLIPSIS}" + text[1 - most :]
+    """`text` without control characters, and without its middle if it is longer than `most`."""
+    text = _plain(text)
+    if len(text) <= most:
+        return text
+    head = most // 3
+    tail = most - head - 1
+    return f"{text[:head]}\N{HORIZONTAL ELLIPSIS}{text[-tail:]}"
+
+
+def font_for(text: str, size: int) -> ImageFont.FreeTypeFont:
+    """An installed font that has every character of `text`, or else the default font."""
+    return _open_font(fonts.font_with(text) or fonts.default_font(), size)
+
+
+def font_of_size(size: int) -> ImageFont.FreeTypeFont:
+    return font_for("", size)
+
+
+def drawable(text: str) -> str:
+    """`text` if one installed font can draw it with a score beside it, or else a Latin spelling."""
+    text = _plain(text)
+    return text if fonts.font_with(text + _SCORE_CHARACTERS) else _in_latin_letters(text)
+
+
+def text_image(text: str, size: int) -> Image.Image:
+    """One line of black text on white. It changes font within the line where it has to."""
+    runs = [(run, font_for(run, size)) for run in _runs_of(_plain(text))]
+    width = sum(font.getlength(run) for run, font in runs)
+    image = Image.new("RGB", (math.ceil(width) + 2, line_height(size)), "white")
+    draw = ImageDraw.Draw(image)
+    left = 1.0
+    for run, font in runs:
+        draw.text((left, round(1.1 * size)), run, "black", font, anchor="ls")
+        left += font.getlength(run)
+    return image
+
+
+def line_height(size: int) -> int:
+    return round(1.5 * size)
+
+
+def fitted_text_image(text: str, size: int, width: int) -> Image.Image:
+    """Like `text_image`, with the text shortened until it is at most `width` pixels wide."""
+    most = min(len(_plain(text)), width)
+    image = text_image(shortened(text, most), size)
+    while image.width > width and most > 3:
+        most = max(min(most - 1, most * width // image.width + 1), 3)
+        image = text_image(shortened(text, most), size)
+    return image
 
 
 def contact_sheet(
@@ -43,92 +85,95 @@ def contact_sheet(
     title: str,
     most_columns: int = 6,
 ) -> None:
-    """`uint8` pictures in rows, each under its lines of caption."""
-    columns, inches = min(len(images), most_columns) or 1, 11.4 / most_columns
-    rows = -(-len(images) // columns) or 1
-    tallest = min(max((len(image) / image.shape[1] for image in images), default=1), 1)
-    lines = max(map(len, captions), default=1)
-    with figure_file(
-        path, max(inches * columns, 4), (inches * tallest + 0.16 * lines) * rows + 0.4
-    ) as figure:
-        figure.suptitle(textwrap.fill(title, 22 * max(columns, 2)))
-        for index, (image, caption) in enumerate(zip(images, captions, strict=True), start=1):
-            axes = figure.add_subplot(rows, columns, index)
-            axes.imshow(image)
-            axes.set_title("\n".join(map(shortened, caption)), fontsize=8)
-            axes.set_axis_off()
+    """Saves `uint8` RGB images in rows, each under the lines of its caption."""
+    cell_width = _SHEET_WIDTH // most_columns
+    side = cell_width - 2 * _MARGIN
+    thumbnails = [_with_long_side(image, side) for image in images]
+    caption_height = line_height(_CAPTION_SIZE) * max(map(len, captions), default=0)
+    cell_height = caption_height + max((one.height for one in thumbnails), default=0) + 2 * _MARGIN
 
-
-def confusion_matrix(
-    path: Path, truths: np.ndarray, answers: np.ndarray, labels: Sequence[str]
-) -> None:
-    """Counts by true and predicted class; of many classes, those most often confused."""
-    wrong = truths != answers
-    mistakes = np.bincount(np.concatenate([truths[wrong], answers[wrong]]), minlength=len(labels))
-    present = np.union1d(truths, answers)
-    shown = np.sort(present[np.argsort(-mistakes[present], kind="stable")[:_MOST_CLASSES]])
-    counts = np.array([np.bincount(answers[truths == i], minlength=len(labels)) for i in shown])
-    shares = (counts / counts.sum(axis=1, keepdims=True).clip(1))[:, shown]
-    counts = counts[:, shown]
-    size = 4 + 0.25 * len(shown)
-    with figure_file(path, size, size) as figure:
-        axes = figure.add_subplot()
-        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-        names = [shortened(labels[i]) for i in shown]
-        axes.set_xticks(range(len(shown)), names, rotation=60, ha="right", rotation_mode="anchor")
-        axes.set_yticks(range(len(shown)), names)
-        axes.set(xlabel="Predicted", ylabel="True")
-        if len(present) > len(shown):
-            axes.set_title(f"The {len(shown)} most confused of {len(present)} classes")
-        for row, column in np.argwhere(counts):
-            color = "white" if shares[row, column] > 0.6 else "black"
-            axes.text(column, row, counts[row, column], ha="center", va="center", color=color)
+    width = max(cell_width * min(len(images), most_columns), _SHEET_WIDTH // 3)
+    title_lines = textwrap.wrap(title, int(width / (0.6 * _TITLE_SIZE)))
+    title_height = line_height(_TITLE_SIZE) * len(title_lines) + 2 * _MARGIN
+    rows = math.ceil(len(images) / most_columns)
+    sheet = Image.new("RGB", (width, title_height + rows * cell_height), "white")
+    _paste_lines(sheet, title_lines, _TITLE_SIZE, (0, _MARGIN), width)
+    for index, (thumbnail, caption) in enumerate(zip(thumbnails, captions, strict=True)):
+        row, column = divmod(index, most_columns)
+        left, top = column * cell_width + _MARGIN, title_height + row * cell_height
+        _paste_lines(sheet, caption, _CAPTION_SIZE, (left, top), side)
+        sheet.paste(thumbnail, (left + (side - thumbnail.width) // 2, top + caption_height))
+    save(path, sheet)
 
 
 def curves(path: Path, history: Sequence[Mapping[str, float]], names: Sequence[str]) -> None:
-    """A panel for each of `names` by epoch, with its `validation_` counterpart if there is one."""
-    with figure_file(path, 4 * len(names), 3.4) as figure:
-        for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
-            for key, label in ((name, "training"), (f"validation_{name}", "validation")):
-                if points := [(row["epoch"], row[key]) for row in history if key in row]:
-                    axes.plot(*zip(*points, strict=True), marker=".", label=label)
-            axes.set(xlabel="epoch", title=name.replace("_", " "))
-            axes.xaxis.get_major_locator().set_params(integer=True)
-            axes.grid(alpha=0.3)
-            if len(axes.lines) > 1:
-                axes.legend()
+    """Plots each of `names` by epoch, together with its `validation_` counterpart."""
+    from matplotlib.figure import Figure  # Slow to import.
 
-
-def heat_overlay(crop: np.ndarray, heat: np.ndarray, caption: str) -> Image.Image:
-    """`crop`, enlarged, dimmed where `heat` is 0 and glowing where it is 1, over a caption."""
-    from matplotlib import colormaps
-
-    size = (_OVERLAY_SIDE, _OVERLAY_SIDE)
-    photo = np.asarray(Image.fromarray(crop).resize(size, Image.Resampling.BICUBIC))
-    smooth = np.asarray(Image.fromarray(heat).resize(size, Image.Resampling.BICUBIC)).clip(0, 1)
-    blended = 0.55 * photo + 0.45 * 255 * colormaps["inferno"](smooth)[..., :3]
-    overlay = Image.new("RGB", (_OVERLAY_SIDE, _OVERLAY_SIDE + 30), "white")
-    overlay.paste(Image.fromarray(blended.astype(np.uint8)))
-    ImageDraw.Draw(overlay).text(
-        (6, _OVERLAY_SIDE + 5), shortened(caption, 44), "black", font_of_size(17)
-    )
-    return overlay
-
-
-@functools.cache
-def font_of_size(size: int) -> Any:
-    """Matplotlib's, since Pillow's own lacks Greek and Cyrillic."""
-    import matplotlib
-
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)
-
-
-def path_for(folder: Path, name: str, subject: Any) -> Path:
-    """Photos in different folders may share a name, and no picture may overwrite a photo."""
-    tag = hashlib.sha256(f"{name!a} {subject}".encode()).hexdigest()[:6]
-    return folder / f"{Path(name).stem[:100]}.{tag}.png"
+    figure = Figure((4 * len(names), 3.4), dpi=110, layout="constrained")
+    for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+        for key, label in ((name, "training"), (f"validation_{name}", "validation")):
+            rows = [row for row in history if key in row]
+            if rows:
+                epochs = [row["epoch"] for row in rows]
+                axes.plot(epochs, [row[key] for row in rows], marker=".", label=label)
+        axes.set(xlabel="epoch", title=name.replace("_", " "))
+        axes.xaxis.get_major_locator().set_params(integer=True)
+        axes.grid(alpha=0.3)
+        if len(axes.lines) > 1:
+            axes.legend()
+    with replacing(path) as draft:
+        figure.savefig(draft, format="png")
 
 
 def save(path: Path, image: Image.Image) -> None:
     with replacing(path) as draft:
-        image.save(draft, "PNG", compress_level=1)
+        write_png(draft, image)
+
+
+def write_png(path: Path, image: Image.Image) -> None:
+    image.save(path, "PNG", compress_level=1)  # Higher levels are much slower, and gain little.
+
+
+def _plain(text: str) -> str:
+    composed = unicodedata.normalize("NFC", text)
+    return printable("".join(" " if unicodedata.category(c) == "Zs" else c for c in composed))
+
+
+def _in_latin_letters(text: str) -> str:
+    """A transliteration. Its tag tells apart the names that sound the same."""
+    from anyascii import anyascii
+
+    return f"{anyascii(text)}#{digest_of_values(text)[:4]}"
+
+
+def _runs_of(text: str) -> list[str]:
+    """Splits `text` into pieces that one font each can draw."""
+    if fonts.font_with(text):
+        return [text]
+    default = fonts.default_font()
+    groups = itertools.groupby(text, lambda character: fonts.font_with(character) == default)
+    runs = ["".join(characters) for _, characters in groups]
+    return [run if fonts.font_with(run) else _in_latin_letters(run) for run in runs]
+
+
+@functools.cache
+def _open_font(path: str, size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(path, size)
+
+
+def _with_long_side(pixels: np.ndarray, side: int) -> Image.Image:
+    image = Image.fromarray(pixels)
+    scale = side / max(image.size)
+    size = (max(round(image.width * scale), 1), max(round(image.height * scale), 1))
+    return image.resize(size, Image.Resampling.BICUBIC)
+
+
+def _paste_lines(
+    sheet: Image.Image, lines: Sequence[str], size: int, corner: tuple[int, int], width: int
+) -> None:
+    """Centres each line within `width` pixels to the right of `corner`."""
+    left, top = corner
+    for number, line in enumerate(lines):
+        image = fitted_text_image(line, size, width)
+        sheet.paste(image, (left + (width - image.width) // 2, top + number * line_height(size)))

@@ -67,7 +67,7 @@ def test_the_report_agrees_with_scikit_learn(model, photos, tmp_path):
         0 < found.top5 == reference.top_k_accuracy_score(truths, scores, k=5, labels=range(7)) < 1
     )
     recalls = reference.recall_score(truths, scores.argmax(1), labels=range(6), average=None)
-    assert [score.recall for score in found.per_class] == list(recalls)
+    assert [score.recall for score in found.per_class] == [*recalls, None]
     assert found.mean_class_recall == pytest.approx(recalls.mean())
     with (tmp_path / "out/predictions.csv").open() as file:
         rows = list(csv.DictReader(file))

@@ -50,5 +50,5 @@ def test_the_command_writes_one_overlay_for_each_readable_photo(color_photos, tm
 
     printed = capsys.readouterr()
     assert "empty.jpg" in printed.err
-    assert len(json.loads(printed.out)) == len(list((tmp_path / "out").iterdir())) == 36
+    assert len(json.loads(printed.out)) == len(list(tmp_path.glob("out/*.png"))) == 36
     assert Image.open(json.loads(printed.out)[0]["overlay"]).width == 448

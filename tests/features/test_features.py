@@ -93,6 +93,7 @@ def test_files_resume_after_a_crash_and_refuse_other_settings(
     with (tmp_path / "out/files.csv").open() as file:
         rows = list(csv.reader(file))
     assert (len(rows), rows[1], rows[-1]) == (36, ["blue/001.jpg", "blue"], ["red/011.jpg", "red"])
-    assert extract_features(model, color_photos, tmp_path / "out") == result
+    with pytest.warns(DeepconvWarning, match="blue/000.jpg"):
+        assert extract_features(model, color_photos, tmp_path / "out") == result
     with pytest.raises(UsageError, match="other layers"):
         extract_features(model, color_photos, tmp_path / "out", layers=["conv1"])
