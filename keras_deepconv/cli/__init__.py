@@ -1,1 +1,1 @@
-"""The command line: the only place that defines flags. It imports a job only when it runs."""
+"""The command line. A command imports its job only when it runs, so help needs no TensorFlow."""

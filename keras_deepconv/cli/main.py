@@ -1,139 +1,91 @@
-"""`keras-deepconv COMMAND`: reads flags, calls one function, prints its result."""
+"""`keras-deepconv COMMAND`: reads the flags, calls one function, and prints its result."""
 
-import difflib
+import dataclasses
 import os
-import shutil
 import sys
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from keras_deepconv import __version__
-from keras_deepconv.cli import flags, output, terminal
-from keras_deepconv.cli.commands import COMMANDS, Command
-from keras_deepconv.errors import DeepconvError, UsageError, first_line, require_choice
+from keras_deepconv.cli import failures, output, terminal
+from keras_deepconv.cli.invocation import Invocation, read_invocation
+from keras_deepconv.cli.output import Result
+from keras_deepconv.errors import UsageError
 
-_HELP = ("--help", "-h", "-help", "help")
-_COMMON_FLAGS = ("format", "verbose")
+SUCCESS = 0
+FAILURE = 1
+WRONG_USAGE = 2
+# A shell reports these for a program that SIGINT or SIGPIPE stopped.
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 
 def main(arguments: Sequence[str] | None = None, **extra_settings: Any) -> int:
     """Runs one command and returns its exit status. `extra_settings` go to its function."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
     os.environ["KERAS_BACKEND"] = "tensorflow"
     try:
-        return _run(arguments, extra_settings)
-    except BrokenPipeError:  # As after `| head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        invocation = read_invocation(sys.argv[1:] if arguments is None else arguments)
+    except SystemExit:  # The parser has printed help or the version.
+        return _print(Result(None), "table")
+    except UsageError as error:
+        terminal.say(f"Error: {error}")
+        return WRONG_USAGE
+
+    try:
+        result = _run(invocation, extra_settings)
     except KeyboardInterrupt:
-        terminal.say("Stopped. A training run resumes when its command is repeated.")
-        return 130
+        resumes = invocation.command.resumes
+        terminal.say("Stopped. Run the same command again to resume." if resumes else "Stopped.")
+        return INTERRUPTED
     except Exception as error:
-        message = _explain(error)
-        if message is None or "--verbose" in arguments:
+        message = failures.describe(error, invocation)
+        if message is None or invocation.verbose:
             raise
         terminal.say(f"Error: {message}")
-        return 2 if isinstance(error, UsageError) else 1
+        return WRONG_USAGE if isinstance(error, UsageError) else FAILURE
+    return _print(_with_ensemble_note(result, invocation), invocation.format)
 
 
-def _explain(error: Exception) -> str | None:
-    """One line for a failure that is not a fault of ours."""
-    if isinstance(error, DeepconvError):
-        return str(error)
-    if isinstance(error, OSError):
-        return f"{error.filename}: {error.strerror}." if error.filename else first_line(error)
-    if isinstance(error, MemoryError) or type(error).__name__ == "ResourceExhaustedError":
-        return f"Out of memory or disk ({first_line(error)}). Try a lower --batch_size."
-    return None
-
-
-def _run(arguments: list[str], extra_settings: dict[str, Any]) -> int:
-    if arguments[:1] == ["--version"]:
-        print(__version__)
-        return 0
-    if not arguments or arguments[0] in _HELP:
-        named = arguments[1] if arguments[1:] and arguments[1] in COMMANDS else None
-        print(_command_help(named) if named else _overview())
-        return 0
-    name, arguments = arguments[0].replace("_", "-"), arguments[1:]
-    if name not in COMMANDS:
-        close = difflib.get_close_matches(name, COMMANDS, 1)
-        hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(COMMANDS)}."
-        raise UsageError(f"There is no command {name!r}; {hint}")
-    if set(arguments) & set(_HELP[:3]):
-        print(_command_help(name))
-        return 0
-
-    command = COMMANDS[name]
-    given, others = flags.parse((*command.flags, *_COMMON_FLAGS), arguments)
-    form, verbose = given.pop("format", "table"), given.pop("verbose", False)
-    require_choice("format", form, ("table", "json", "csv")[: 2 + command.has_rows])
-    _check_arguments(name, command, given, others)
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    with terminal.tidy(verbose):
-        if replicas := given.pop("cpu_replicas", None):
+def _run(invocation: Invocation, extra_settings: dict[str, Any]) -> Result:
+    command, settings = invocation.command, invocation.settings | extra_settings
+    with terminal.tidy(invocation.verbose):
+        if invocation.cpu_replicas is not None:
             from keras_deepconv.strategies import split_cpu
 
-            split_cpu(replicas)
-        result = command.run(*([others] if command.operands else []), **given, **extra_settings)
-    output.show(result, form)
-    sys.stdout.flush()
+            split_cpu(invocation.cpu_replicas)
+        if command.operands:
+            return command.run(invocation.operands, **settings)
+        return command.run(**settings)
+
+
+def _with_ensemble_note(result: Result, invocation: Invocation) -> Result:
+    """Someone who repeats `--model` may expect a comparison, so say that it is not one."""
+    models = invocation.ensemble
+    if not models:
+        return result
+    note = f"This result is for one ensemble of {len(models)} models: {', '.join(models)}."
+    if invocation.format != "table":  # JSON and CSV have no place for a note.
+        terminal.say(note)
+    return dataclasses.replace(result, notes=[note, *result.notes])
+
+
+def _print(result: Result, form: str) -> int:
+    """Prints a result and its problems, and returns the exit status."""
+    try:
+        output.show(result, form)
+    except BrokenPipeError:  # The reader has all that it wants, as `| head` has.
+        _discard_standard_output()
+        return PIPE_CLOSED
+    except OSError as error:
+        _discard_standard_output()
+        terminal.say(f"Error: Cannot write to standard output: {error.strerror}.")
+        return FAILURE
+    except KeyboardInterrupt:
+        return INTERRUPTED
     for problem in result.problems:
         terminal.say(f"Error: {problem}")
-    return 1 if result.problems else 0
+    return FAILURE if result.problems else SUCCESS
 
 
-def _check_arguments(name: str, command: Command, given: dict[str, Any], others: list[str]) -> None:
-    if others and not command.operands:
-        raise UsageError(f"{name} takes only flags (see --help); received {others[0]!r}.")
-    if not others and command.operands[:1] not in ("", "["):
-        raise UsageError(f"{name} needs {command.operands}: photos, or folders of them.")
-    if missing := [flag for flag in command.required if not given.get(flag)]:
-        raise UsageError(f"{name} needs {' and '.join(f'--{flag}' for flag in missing)}.")
-    for flag in ("model", "weights"):
-        if flag in given and not command.takes_ensembles:
-            if len(given[flag]) > 1:
-                raise UsageError(f"{name} takes one --{flag}.")
-            given[flag] = given[flag][0]
-    if "model" in command.flags:
-        given.setdefault("model", "googlenet")
-
-
-def _overview() -> str:
-    rows = [(name, command.summary) for name, command in COMMANDS.items()]
-    return (
-        "GoogLeNet and VGG: use, train, evaluate and serve them.\n\n"
-        f"Usage: keras-deepconv COMMAND [flags]\n\n{_columns(rows)}\n\n"
-        "`keras-deepconv COMMAND --help` lists a command's flags."
-    )
-
-
-def _command_help(name: str) -> str:
-    command = COMMANDS[name]
-    required = [f"--{flag}=..." for flag in command.required]
-    usage = " ".join(filter(None, ["keras-deepconv", name, command.operands, *required, "[flags]"]))
-    rows = [
-        (f"--{flag}", command.texts.get(flag, flags.FLAGS[flag][1]))
-        for flag in (*command.flags, *_COMMON_FLAGS)
-    ]
-    notes = ["--model is googlenet unless given."] * (
-        "model" in {*command.flags} - {*command.required}
-    )
-    repeated = " and ".join(f"--{flag}" for flag in ("model", "weights") if flag in command.flags)
-    notes += [f"Repeat {repeated} for an ensemble."] * command.takes_ensembles
-    return "\n\n".join(
-        filter(None, [command.summary, f"Usage: {usage}", _columns(rows), " ".join(notes)])
-    )
-
-
-def _columns(rows: Sequence[tuple[str, str]]) -> str:
-    indent = max(len(name) for name, _ in rows) + 4
-    width = max(shutil.get_terminal_size().columns, 70)
-    return "\n".join(
-        textwrap.fill(
-            text, width, initial_indent=f"  {name}".ljust(indent), subsequent_indent=" " * indent
-        )
-        for name, text in rows
-    )
+def _discard_standard_output() -> None:
+    """Otherwise Python would try to write the rest when it exits, and fail a second time."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,4 +1,4 @@
-"""Results as a readable table, JSON or CSV."""
+"""Prints a result as a readable table, as JSON or as CSV."""
 
 import dataclasses
 import sys
@@ -14,11 +14,12 @@ class Result:
     """What a command prints.
 
     Attributes:
-        value: For `--format=json`.
-        header, rows: The table, which is also the CSV.
-        notes: Lines under the table.
-        problems: Lines for standard error, which also make the exit status 1.
-        most_rows: A longer table is left to JSON and CSV.
+        value: What `--format=json` prints: a dataclass, or lists and dictionaries.
+        header: The column names of the table, which is also what `--format=csv` prints.
+        rows: The rows of that table.
+        notes: Lines to print under the readable table.
+        problems: Lines for standard error. If there are any, the exit status is 1.
+        most_rows: A table with more rows than this is printed only as JSON or CSV.
     """
 
     value: Any
@@ -30,6 +31,10 @@ class Result:
 
 
 def show(result: Result, form: str) -> None:
+    """Writes `result` to standard output. `form` is "table", "json" or "csv"."""
+    if hasattr(sys.stdout, "reconfigure"):
+        # A file name may hold characters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     if form == "json":
         value = result.value
         is_record = dataclasses.is_dataclass(value) and not isinstance(value, type)
@@ -37,21 +42,41 @@ def show(result: Result, form: str) -> None:
     elif form == "csv":
         sys.stdout.write(files.csv_text(result.header, result.rows).replace("\r\n", "\n"))
     else:
-        fits = 0 < len(result.rows) <= (result.most_rows or len(result.rows))
-        lines = _table(result.header, result.rows) if fits else []
-        gap = [""] if lines and result.notes else []
-        for line in (*lines, *gap, *map(files.printable, result.notes)):
+        for line in _readable_lines(result):
             print(line)
+    sys.stdout.flush()
+
+
+def _readable_lines(result: Result) -> list[str]:
+    notes = [files.printable(note) for note in result.notes]
+    if not result.rows:
+        return notes
+    if result.most_rows is not None and len(result.rows) > result.most_rows:
+        return [*notes, f"Add --format=csv to see the table's {len(result.rows)} rows."]
+    table = _table(result.header, result.rows)
+    return [*table, "", *notes] if notes else table
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:
     from tabulate import tabulate
 
-    def text(cell: Any) -> str:
-        if isinstance(cell, float):
-            return f"{cell:.4f}"
-        return "" if cell is None else files.printable(str(cell))
-
-    sides = ["right" if isinstance(cell, int | float) else "left" for cell in rows[0]]
-    cells = [[text(cell) for cell in row] for row in rows]
+    sides = [
+        "right" if any(_is_number(cell) for cell in column) else "left"
+        for column in zip(*rows, strict=True)
+    ]
+    cells = [[_cell_text(cell) for cell in row] for row in rows]
     return tabulate(cells, header, disable_numparse=True, colalign=sides).splitlines()
+
+
+def _is_number(cell: Any) -> bool:
+    return isinstance(cell, int | float) and not isinstance(cell, bool)
+
+
+def _cell_text(cell: Any) -> str:
+    if cell is None:
+        return ""
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    if isinstance(cell, float):
+        return f"{cell:.4f}"
+    return files.printable(str(cell))

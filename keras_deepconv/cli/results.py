@@ -143,11 +143,14 @@ def feature_files(result: Any) -> Result:
     return Result(result, ("file", "shape"), rows, notes)
 
 
-def explanations(found: Sequence[Any]) -> Result:
+def explanations(found: Sequence[Any], photos: int) -> Result:
     return Result(
         [{"file": e.file, "prediction": vars(e.prediction), "overlay": e.path} for e in found],
         ("file", "label", "probability", "overlay"),
         [(e.file, e.prediction.label, e.prediction.probability, e.path) for e in found],
+        problems=[f"{photos - len(found)} photo(s) could not be read."]
+        if len(found) < photos
+        else [],
     )
 
 

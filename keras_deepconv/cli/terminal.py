@@ -1,4 +1,4 @@
-"""Keeps the terminal for results, progress and our own warnings."""
+"""Shows our own progress and warnings on the terminal, and hides other libraries' messages."""
 
 import contextlib
 import logging
@@ -15,9 +15,10 @@ from keras_deepconv.errors import DeepconvWarning
 
 
 def say(message: str) -> None:
+    """Writes a line to standard error without breaking a progress bar."""
     from tqdm import tqdm
 
-    tqdm.write(printable(message), sys.stderr)  # Without breaking a progress bar.
+    tqdm.write(printable(message), sys.stderr)
 
 
 class _Handler(logging.Handler):
@@ -27,7 +28,10 @@ class _Handler(logging.Handler):
 
 @contextlib.contextmanager
 def tidy(verbose: bool) -> Iterator[None]:
-    """While a command works, libraries cannot write to standard output or fill standard error."""
+    """Keeps standard output free for the result while a command works.
+
+    Other libraries' warnings and log messages are hidden too, unless `verbose` is true.
+    """
     handler = _Handler()
     with contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
@@ -59,8 +63,13 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 
 @contextlib.contextmanager
 def _without_native_messages() -> Iterator[None]:
-    """TensorFlow's C++ writes to descriptor 2 whatever its log level, so Python gets a copy."""
-    if sys.stderr is not sys.__stderr__:  # Whoever replaced it has taken charge of it.
+    """Hides what TensorFlow's C++ code writes to file descriptor 2, whatever its log level.
+
+    That descriptor is pointed at the null device, and Python writes to a copy of the original.
+    """
+    if (
+        sys.stderr is not sys.__stderr__
+    ):  # The caller has redirected it, as a notebook or test does.
         yield
         return
     with (

@@ -15,8 +15,8 @@ import pytest
 
 from keras_deepconv import read_photo
 from keras_deepconv.applications import assemble
-from keras_deepconv.cli import flags
 from keras_deepconv.cli.commands import COMMANDS
+from keras_deepconv.cli.invocation import read_invocation
 from keras_deepconv.cli.main import main
 from keras_deepconv.networks import registry
 from keras_deepconv.training.recipes import RECIPES
@@ -109,7 +109,7 @@ def test_a_pages_examples_run(page, folder, stand_ins, monkeypatch):
         for name, *arguments in commands(text):
             count += 1
             if only_flags:
-                assert not flags.parse(COMMANDS[name].flags, arguments)[1]
+                assert not read_invocation([name, *arguments]).operands
             else:
                 assert main([name, *arguments]) == 0, (name, arguments)
     assert count
@@ -120,4 +120,6 @@ def test_the_manual_names_every_command_and_notebook_and_only_real_flags():
     assert all(f"`{name}`" in text for name in COMMANDS)
     assert all(f"`{path.stem}`" in text for path in ROOT.glob("examples/*.ipynb"))
     named = {flag.removeprefix("no") for flag in re.findall(r"[` ]--([a-z_]+)\b(?!-)", text)}
-    assert named - {flag.removeprefix("no") for flag in flags.FLAGS} == {"help"}
+    assert named - {flag.removeprefix("no") for c in COMMANDS.values() for flag in c.flags} == {
+        "help"
+    }

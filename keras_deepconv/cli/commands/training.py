@@ -1,0 +1,89 @@
+"""The commands that check a data set and train a classifier on it."""
+
+from keras_deepconv.cli import results
+from keras_deepconv.cli.commands.command import Command, calls
+from keras_deepconv.cli.flags import common, training
+from keras_deepconv.cli.flags.flag import NAME, PATH, Flag
+from keras_deepconv.images.augmentation import AUGMENTATIONS
+
+DATA_FOR_TRAINING = (*common.DATA_OPTIONS, *training.SPLIT_FRACTIONS)
+MODEL_TO_TUNE = (
+    common.MODEL.but(
+        help="A network that `keras-deepconv models` lists, or the folder of an earlier run."
+    ),
+    common.WEIGHTS,
+    common.PREPROCESSING,
+)
+
+CHECK = Command(
+    "Say how a data set is read, and find unreadable photos, duplicates and bad boxes.",
+    "check --data=photos --output_dir=checked",
+    calls("check", results.data_report),
+    required=(common.DATA.but(help=f"{common.DATA.help} Photos with boxes are checked too."),),
+    optional={
+        "Data": common.DATA_OPTIONS,
+        "Output": (
+            common.OUTPUT_DIR.but(help="A folder for a picture of photos as training sees them."),
+            Flag(
+                "augmentation",
+                NAME,
+                f"The augmentation to show in that picture: {', '.join(AUGMENTATIONS)}.",
+                "googlenet",
+            ),
+        ),
+    },
+)
+
+FINETUNE = Command(
+    "Fine-tune a pretrained network on your own classes.",
+    "finetune --data=photos --output_dir=runs/flowers",
+    calls("finetune", results.run),
+    required=(common.DATA, training.RUN_FOLDER),
+    optional={
+        "Model": MODEL_TO_TUNE,
+        "Data": DATA_FOR_TRAINING,
+        "Method": (
+            Flag(
+                "mode",
+                NAME,
+                "What to train: head fits only a new last layer, in one step and without epochs; "
+                "upper then trains the upper layers too; all trains every layer.",
+                "upper",
+            ),
+            Flag(
+                "head_reads",
+                NAME,
+                "The features that the new last layer reads: stages gives it GoogLeNet's "
+                "Inception modules 4a to 5b; last gives it only the last layer, as in the papers.",
+                "stages for GoogLeNet; last for VGG",
+            ),
+            training.RECIPE.but(default="finetune"),
+        ),
+        **training.recipe_groups({"finetune": ""}, without=training.FROM_SCRATCH_ONLY),
+        **training.RUN_GROUPS,
+    },
+    resumes=True,
+)
+
+TRAIN = Command(
+    "Train a network from random weights.",
+    "train --model=googlenet --recipe=modern --data=photos --output_dir=runs/scratch",
+    calls("train", results.run),
+    required=(common.DATA, training.RUN_FOLDER),
+    optional={
+        "Model": (
+            common.MODEL.but(help="A network that `keras-deepconv models` lists."),
+            Flag(
+                "init_from",
+                PATH,
+                "A run folder whose weights to start from. It must hold the same network, or VGG A "
+                "if you train a deeper VGG.",
+            ),
+        ),
+        "Data": DATA_FOR_TRAINING,
+        "Method": (training.RECIPE.but(default="googlenet for GoogLeNet; vgg for VGG"),),
+        **training.recipe_groups({"googlenet": "for GoogLeNet", "vgg": "for VGG"}),
+        **training.RUN_GROUPS,
+    },
+    resumes=True,
+)
