@@ -30,7 +30,7 @@ def _from_keras(depth: int, md5: str, md5_without_top: str, top5: float) -> Weig
 def _from_timm(
     network: str, top1: float, top5: float, revision: str = "main", sha256: str | None = None
 ) -> Weights:
-    # Oxford published only D and E, so elsewhere "imagenet" can only mean these.
+    # Oxford published only VGG-16 and VGG-19, so for the others "imagenet" means torchvision's.
     has_oxford_weights = network in ("vgg16", "vgg19")
     return Weights(
         network=network,
@@ -95,16 +95,18 @@ WEIGHTS_NAMES = tuple(sorted({name for record in WEIGHTS for name in record.name
 
 
 def find_weights(request: Request, name: str) -> Weights:
-    """The record that `weights=name` means, or an error that lists those that exist."""
+    """The record that `weights=name` selects, or else an error that lists those that exist."""
     candidates = request.candidates()
     records = [record for network in candidates for record in WEIGHTS if record.network == network]
     for record in records:
         if name in record.names:
             return record
     names = dict.fromkeys(known for record in records for known in record.names)
-    available = " and ".join(
-        repr(known) for known in names
-    ) or "none; there are some for " + ", ".join(dict.fromkeys(w.network for w in WEIGHTS))
+    if names:
+        available = " and ".join(repr(known) for known in names)
+    else:
+        networks = dict.fromkeys(record.network for record in WEIGHTS)
+        available = f"none; there are some for {', '.join(networks)}"
     raise UsageError(
         f"`weights={name!r}` is neither a file nor published weights for {candidates[0]}. "
         f"Published: {available}."
@@ -112,5 +114,14 @@ def find_weights(request: Request, name: str) -> Weights:
 
 
 def list_models() -> dict[str, tuple[Weights, ...]]:
-    """Every network's name, with the records of its public weights."""
+    """Lists the networks and their published weights. It loads no TensorFlow and downloads nothing.
+
+    Returns:
+        A dictionary from each network's name to the records of its published weights. A network
+        without published weights has an empty tuple.
+
+    Example:
+        >>> [weights.names for weights in keras_deepconv.list_models()["vgg16"]]
+        [('imagenet',), ('torchvision',)]
+    """
     return {name: tuple(w for w in WEIGHTS if w.network == name) for name in NETWORKS}

@@ -1,13 +1,14 @@
-"""Catalogue records to verified files on disk, and on to arrays."""
+"""Downloads the published weights of a catalogue record, checks their hash, and reads them."""
 
 import hashlib
 from pathlib import Path
 
 import keras
 import pooch
+import requests
 
-from keras_deepconv._util.files import keras_home
-from keras_deepconv.errors import DownloadError, first_line
+from keras_deepconv._util.files import drafting, keras_home
+from keras_deepconv.errors import FULL_DISK_CODES, DownloadError, first_line
 from keras_deepconv.weights.formats import read_checkpoint
 from keras_deepconv.weights.formats.checkpoint import Checkpoint
 from keras_deepconv.weights.formats.pytorch import require_torch
@@ -20,6 +21,7 @@ def cache_folder() -> Path:
 
 
 def fetch_checkpoint(record: Weights, include_top: bool) -> Checkpoint:
+    """The weights of `record`. Without `include_top`, a smaller file is used if there is one."""
     source = record.source
     if isinstance(source, HubFile):
         return read_checkpoint(fetch_from_hub(source))
@@ -30,36 +32,61 @@ def fetch_checkpoint(record: Weights, include_top: bool) -> Checkpoint:
         layers = {layer.name: layer.get_weights() for layer in model.layers}
         return Checkpoint(str(path), layers, record.normalization)
     if source.filename.endswith(".pth"):
-        require_torch(source.filename)  # Say so before the download, not after it.
+        require_torch(source.filename)  # Report a missing PyTorch before the download.
     return read_checkpoint(fetch_from_web(source))
 
 
 def fetch_from_web(file: WebFile) -> Path:
-    """Downloads `file` unless it is cached. Only a whole, verified file gets its final name."""
+    """Downloads `file` from the first address that works, unless a good copy is cached."""
     path = cache_folder() / file.filename
-    if path.is_file() and _matches(path, file.checksum):
-        return path
-    path.parent.mkdir(parents=True, exist_ok=True)
     failures = []
     for url in file.urls:
-        with pooch.utils.temporary_file(str(path.parent)) as partial:
-            try:
-                pooch.HTTPDownloader(progressbar=True, chunk_size=2**20)(url, partial, None)
-            except OSError as error:
-                failures.append(f"{url} ({type(error).__name__})")
-                continue
-            if _matches(Path(partial), file.checksum):
-                return Path(partial).replace(path)
+        try:
+            return _retrieve(url, file.checksum, path)
+        except requests.RequestException as error:
+            failures.append(f"{url} ({type(error).__name__})")
+        except ValueError:  # This is how pooch reports a wrong checksum.
             failures.append(f"{url} (wrong checksum)")
-    damaged = " The file that is there now has the wrong checksum." if path.exists() else ""
-    raise DownloadError(
+    message = (
         f"Could not download {' or '.join(failures)}. To work offline, put that file at {path}."
-        + damaged
     )
+    if path.exists():
+        message += " The file that is there now has the wrong checksum."
+    raise DownloadError(message)
+
+
+def _retrieve(url: str, checksum: str, path: Path) -> Path:
+    """Raises ValueError if the download has the wrong checksum, and then keeps none of it."""
+    if _is_whole_hash(checksum):
+        _retrieve_with_pooch(url, checksum, path)
+        return path
+    # pooch compares only whole hashes, and torchvision publishes only the first eight digits.
+    if path.is_file() and _matches(path, checksum):
+        return path
+    with drafting(path.parent) as draft:
+        _retrieve_with_pooch(url, None, draft)
+        if not _matches(draft, checksum):
+            raise ValueError(f"{url} does not have the checksum {checksum}.")
+        return draft.replace(path)
+
+
+def _retrieve_with_pooch(url: str, checksum: str | None, path: Path) -> None:
+    # pooch's own messages name temporary files and give advice that is meant for programmers.
+    logger = pooch.get_logger()
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        downloader = pooch.HTTPDownloader(progressbar=True, chunk_size=2**20)
+        pooch.retrieve(url, checksum, path.name, path.parent, downloader=downloader)
+    except OSError as error:
+        if error.errno and not error.filename:  # A write to a full disk names no file.
+            error.filename = str(path.parent)
+        raise
+    finally:
+        logger.disabled = was_disabled
 
 
 def fetch_from_hub(file: HubFile) -> Path:
-    """Uses Hugging Face's own cache, which timm shares, or a file placed in ours by hand."""
+    """Downloads into Hugging Face's cache, which timm shares, unless our cache has the file."""
     import huggingface_hub  # Slow to import, and most weights do not need it.
 
     placed = cache_folder() / f"{file.repository.split('/')[1]}.safetensors"
@@ -77,6 +104,9 @@ def fetch_from_hub(file: HubFile) -> Path:
             )
             expected = file.sha256 or _hash_listed_by_hub(file, path)
         except Exception as error:  # The Hub's errors share no base class with its HTTP client's.
+            if isinstance(error, OSError) and error.errno in FULL_DISK_CODES:
+                error.filename = error.filename or huggingface_hub.constants.HF_HUB_CACHE
+                raise
             reason = first_line(error)
             break
         if _matches(path, f"sha256:{expected}"):
@@ -95,7 +125,12 @@ def _hash_listed_by_hub(file: HubFile, cached: Path) -> str:
     return str(huggingface_hub.get_hf_file_metadata(url).etag)
 
 
+def _is_whole_hash(checksum: str) -> bool:
+    algorithm, digits = checksum.split(":")
+    return len(digits) == 2 * hashlib.new(algorithm).digest_size
+
+
 def _matches(path: Path, checksum: str) -> bool:
+    """Whether the file's hash starts with the digits of `checksum`, which is "algorithm:hex"."""
     algorithm, expected = checksum.split(":")
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, algorithm).hexdigest().startswith(expected)
+    return pooch.file_hash(str(path), algorithm).startswith(expected)

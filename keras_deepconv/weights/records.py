@@ -1,4 +1,4 @@
-"""What is known of a published checkpoint. Each record survives JSON."""
+"""The records that describe published weights. They hold only values that JSON can store."""
 
 from dataclasses import dataclass
 
@@ -17,10 +17,11 @@ class Score:
 
 @dataclass(frozen=True)
 class WebFile:
-    """A file with the same content at each address.
+    """A file to download.
 
     Attributes:
-        checksum: "algorithm:hex". Where a publisher lists only the first digits, so do we.
+        urls: Its addresses, which are tried in turn.
+        checksum: "algorithm:hex". It may be only the first digits, if no more are published.
     """
 
     urls: tuple[str, ...]
@@ -62,7 +63,24 @@ class KerasFiles:
 
 @dataclass(frozen=True)
 class Weights:
-    """A public checkpoint. `names` are the values of `weights=` that select it."""
+    """One set of published weights, as `list_models` returns it.
+
+    Attributes:
+        network: The name of the network that the weights are for.
+        names: The values of the argument `weights` that select them.
+        architecture: The network's family and variant, and whether it has batch normalisation.
+        normalization: The channel order, mean and scale of the input that they were trained on.
+        source: Where they are downloaded from. Its `urls` are the addresses.
+        license: Their licence.
+        credit: Who trained and who hosts them.
+        scores: Their published accuracy. Each has `protocol`, `reported_by`, and `top1` and `top5`
+            in percent on ImageNet's validation set.
+
+    Example:
+        >>> weights = keras_deepconv.list_models()["googlenet"][0]
+        >>> weights.scores[0].top1
+        68.7
+    """
 
     network: str
     names: tuple[str, ...]

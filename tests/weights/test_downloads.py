@@ -1,6 +1,7 @@
 """Downloads, against a server on this machine's loopback address."""
 
 import dataclasses
+import errno
 import hashlib
 import http.server
 import json
@@ -9,13 +10,15 @@ import threading
 import h5py
 import keras
 import numpy as np
+import pooch
 import pytest
 
 from keras_deepconv.applications import VGG16, preprocess_input
-from keras_deepconv.errors import DownloadError
+from keras_deepconv.errors import DownloadError, UsageError
 from keras_deepconv.networks import registry
 from keras_deepconv.weights import catalog
 from keras_deepconv.weights.download import fetch_from_web
+from keras_deepconv.weights.formats import read_checkpoint
 from keras_deepconv.weights.records import KerasFiles, WebFile
 from tests.support.samples import noise, run_python
 
@@ -58,13 +61,19 @@ def server(tmp_path, monkeypatch):
         running.shutdown()
 
 
-def web_file(server, *folders):
-    urls = tuple(f"{server.url}/{folder}/w.bin" for folder in folders)
-    return WebFile(urls, f"sha256:{sha256(server.content)}")
+@pytest.fixture(params=[64, 8], ids=["whole hash", "first eight digits"])
+def web_file(request):
+    def make(server, *folders):
+        urls = tuple(f"{server.url}/{folder}/w.bin" for folder in folders)
+        return WebFile(urls, f"sha256:{sha256(server.content)[: request.param]}")
+
+    return make
 
 
 @pytest.mark.parametrize("fault", ["cut", "garbled"])
-def test_a_bad_download_leaves_nothing_and_the_retry_works(fault, server, tmp_path, capsys):
+def test_a_bad_download_leaves_nothing_and_the_retry_works(
+    fault, server, web_file, tmp_path, capsys
+):
     server.faults = [fault]
     with pytest.raises(DownloadError):
         fetch_from_web(web_file(server, "a"))
@@ -77,22 +86,36 @@ def test_a_bad_download_leaves_nothing_and_the_retry_works(fault, server, tmp_pa
     assert "100%" in printed.err and printed.out == ""
 
 
-def test_the_second_address_serves_when_the_first_fails(server):
+def test_the_second_address_serves_when_the_first_fails(server, web_file):
     assert fetch_from_web(web_file(server, "missing", "b")).read_bytes() == CONTENT
 
 
-def test_the_error_gives_the_address_and_a_place_that_then_works(server, tmp_path):
+def test_the_error_gives_the_address_and_a_place_that_then_works(server, web_file, tmp_path):
     file, place = web_file(server, "missing"), tmp_path / "models" / "w.bin"
     with pytest.raises(DownloadError) as caught:
         fetch_from_web(file)
     assert file.urls[0] in str(caught.value) and str(place) in str(caught.value)
+    place.write_bytes(CONTENT[:100])
+    with pytest.raises(DownloadError, match="there now has the wrong checksum"):
+        fetch_from_web(file)
     place.write_bytes(CONTENT)
     assert fetch_from_web(file) == place
 
 
-def test_a_damaged_cached_file_is_replaced(server):
+def test_a_damaged_cached_file_is_replaced(server, web_file):
     fetch_from_web(web_file(server, "a")).write_bytes(CONTENT[:100])
     assert fetch_from_web(web_file(server, "a")).read_bytes() == CONTENT
+
+
+def test_a_full_disk_is_not_reported_as_a_failed_download(server, web_file, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(pooch.HTTPDownloader, "__call__", fail)
+    with pytest.raises(OSError, match="No space left") as caught:
+        fetch_from_web(web_file(server, "a", "b"))
+    assert caught.value.filename == str(tmp_path / "models")
+    assert list((tmp_path / "models").iterdir()) == []
 
 
 FROM_THE_HUB = """
@@ -165,3 +188,12 @@ def test_the_catalogue_agrees_with_its_publishers():
                 config = timm.get_pretrained_cfg(name)
                 assert source.repository == config.hf_hub_id
                 assert record.normalization.mean == pytest.approx(np.multiply(config.mean, 255))
+
+
+def test_a_weights_path_may_start_with_a_tilde_and_may_not_be_a_bucket(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1, name="only")])
+    model.save_weights(tmp_path / "m.weights.h5")
+    assert "only" in read_checkpoint("~/m.weights.h5").layers
+    with pytest.raises(UsageError, match="on this machine"):
+        read_checkpoint("gs://bucket/m.weights.h5")

@@ -1,7 +1,6 @@
-"""Weights files to arrays under our layer names, in Keras's layout. No file runs code."""
+"""Reads weights files into arrays, with our layer names and Keras's layout. No file runs code."""
 
-from pathlib import Path
-
+from keras_deepconv._util.files import Location, local_path
 from keras_deepconv.errors import DeepconvError, WeightsError, first_line
 from keras_deepconv.weights.formats import caffe, keras_files, pytorch
 from keras_deepconv.weights.formats.checkpoint import Checkpoint
@@ -17,17 +16,21 @@ _READERS = {
 }
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+def read_checkpoint(location: Location) -> Checkpoint:
+    """Reads a weights file in the format that its suffix names, or raises WeightsError."""
+    path = local_path(location, "weights")
     if not path.is_file():
         raise WeightsError(f"{path}: no such weights file.")
     suffix = path.suffix.lower()
     if suffix not in _READERS:
-        raise WeightsError(f"{path}: a weights file ends in one of {', '.join(_READERS)}.")
+        raise WeightsError(
+            f"{path}: the name of a weights file must end in one of {', '.join(_READERS)}."
+        )
     if path.stat().st_size == 0:
         raise WeightsError(f"{path} is empty; download or save it again.")
     try:
         checkpoint = _READERS[suffix](path)
-    except (DeepconvError, MemoryError):
+    except (DeepconvError, MemoryError, PermissionError):
         raise
     except Exception as error:  # Each parser has its own errors for a damaged file.
         raise WeightsError(

@@ -12,7 +12,7 @@ from keras_deepconv.records import BVLC_INPUT, KERAS_INPUT
 from keras_deepconv.weights.formats.checkpoint import Checkpoint, kernel_to_keras
 
 # The fields of Caffe's schema that hold weights. Packed numbers are declared as bytes, which
-# have the same wire form, so that NumPy reads them without a Python loop.
+# are encoded in the same way, so that NumPy can read them without a Python loop.
 _SCHEMA = """
 name: "caffe_weights.proto"
 message_type {
@@ -65,10 +65,12 @@ def read(path: Path) -> Checkpoint:
         if layer.blobs:
             name = _our_name(layer.name)
             kernel, *others = (_array(blob) for blob in layer.blobs)
-            if kernel.shape[:2] == (1, 1) and "conv" not in name:  # A V1 dense kernel.
+            if (
+                kernel.shape[:2] == (1, 1) and "conv" not in name
+            ):  # V1 gives a dense kernel four axes.
                 kernel = kernel[0, 0]
             layers[name] = [kernel_to_keras(name, kernel), *(other.ravel() for other in others)]
-    # Oxford's convention is Keras's.
+    # Oxford's VGGs take the same input as Keras's, which were converted from them.
     normalization = BVLC_INPUT if "conv1_7x7_s2" in layers else KERAS_INPUT
     return Checkpoint(str(path), layers, normalization)
 

@@ -1,4 +1,4 @@
-"""What every importer returns, and the change of layout that Caffe and PyTorch share."""
+"""What the reader of every format returns, and how Caffe and PyTorch kernels are reordered."""
 
 import math
 from dataclasses import dataclass
@@ -16,7 +16,8 @@ _DENSE_LAYERS = {*_FLATTENED_CHANNELS, "fc2", "predictions", "aux1_predictions",
 class Checkpoint:
     """A file's arrays by layer, each list in the order of the Keras layer's `weights`.
 
-    A layer whose name we do not know keeps the file's name for it, and fails on assignment.
+    A layer that we do not recognise keeps its name from the file, so that the error can name it
+    when the weights are assigned.
     """
 
     origin: str
@@ -25,10 +26,12 @@ class Checkpoint:
 
 
 def kernel_to_keras(layer: str, kernel: np.ndarray) -> np.ndarray:
-    """Reorders a kernel that is stored outputs first, and whose inputs flatten channels first.
+    """Reorders a kernel from Caffe's or PyTorch's layout to Keras's.
 
-    The result is a view, since VGG's first dense kernel takes 400 MB. For that reason such a
-    kernel keeps three axes: positions, channels, units.
+    Those libraries put the output axis first, and flatten a feature map channel by channel. The
+    result is a view and not a copy, since VGG's first dense kernel takes 400 MB. A view cannot
+    merge the reordered axes, so a kernel that follows a flatten has three axes: positions, channels
+    and units.
     """
     if layer not in _DENSE_LAYERS:
         return kernel.transpose(2, 3, 1, 0) if kernel.ndim == 4 else kernel

@@ -45,12 +45,15 @@ def _read(path: Path, source: Path | io.BytesIO) -> Checkpoint:
 def _convention(path: Path, adapter: list[np.ndarray], file: h5py.File) -> Normalization:
     if adapter:
         return InputAdapter.read_saved(adapter[0])
-    # The older format stores only variables, but a whole model comes with its config.
+    # In the older format the adapter has no stored values. A file with a whole model has them in
+    # its config.
     config = json.loads(file.attrs.get("model_config", "{}")).get("config", {})
     for layer in config.get("layers", ()):
         if layer["config"]["name"] == ADAPTER_NAME:
             return InputAdapter.from_config(layer["config"]).normalization
-    raise WeightsError(f"{path} lost its input convention; save it as .keras or .weights.h5.")
+    raise WeightsError(
+        f"{path} does not record its input convention; save the model as .keras or .weights.h5."
+    )
 
 
 def _layers(path: Path, model: h5py.Group) -> _Layers:
@@ -75,7 +78,7 @@ def _legacy_layers(model: h5py.Group) -> _Layers:
 
 
 def _array(dataset: h5py.Dataset) -> np.ndarray:
-    # HDF5 lets a data set point at any other file on the reader's disk.
+    # An HDF5 data set can refer to any other file on this machine, which we must not read.
     if dataset.external or dataset.is_virtual:
         raise ValueError(f"{dataset.name} is stored outside the file")
     return dataset[()]

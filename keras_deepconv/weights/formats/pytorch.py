@@ -50,6 +50,7 @@ def read_safetensors(path: Path) -> Checkpoint:
 
 
 def require_torch(what: str) -> Any:
+    """Imports PyTorch, or says that reading the file `what` needs it."""
     try:
         import torch
     except ImportError as error:
@@ -66,7 +67,7 @@ def read_pth(path: Path) -> Checkpoint:
             f"{path} is damaged or holds Python objects, which could run code; "
             "save `model.state_dict()` instead."
         ) from error
-    for key in ("state_dict", "model_state_dict", "model"):  # Training scripts' wrappers.
+    for key in ("state_dict", "model_state_dict", "model"):  # Training scripts save it under these.
         if isinstance(state.get(key), Mapping):
             state = state[key]
     return _from_state(path, {key: value.detach().float().numpy() for key, value in state.items()})
@@ -93,15 +94,23 @@ def _from_state(path: Path, state: Mapping[str, np.ndarray]) -> Checkpoint:
 
 
 def _vgg_names(modules: Mapping[str, Mapping[str, np.ndarray]]) -> dict[str, str]:
-    """Names the `features.N` modules. A gap wider than one ReLU is a pool, which ends a block."""
-    indices = sorted(int(name[9:]) for name in modules if re.fullmatch(r"features\.\d+", name))
+    """Our names for VGG's `features.N` modules.
+
+    ReLUs and pools have numbers but no weights. A gap of more than one number therefore holds a
+    pool, which ends a block.
+    """
+    numbered = (name for name in modules if re.fullmatch(r"features\.\d+", name))
+    indices = sorted(int(name.removeprefix("features.")) for name in numbered)
     names, block, position, previous = {}, 1, 0, 0
     for index in indices:
         if index - previous > 2:
             block, position = block + 1, 0
-        is_batch_norm = "running_mean" in modules[f"features.{index}"]
-        position += not is_batch_norm
-        names[f"features.{index}"] = f"block{block}_conv{position}" + "_bn" * is_batch_norm
+        module = f"features.{index}"
+        if "running_mean" in modules[module]:
+            names[module] = f"block{block}_conv{position}_bn"
+        else:
+            position += 1
+            names[module] = f"block{block}_conv{position}"
         previous = index
     return names
 
@@ -114,4 +123,4 @@ def _googlenet_name(module: str) -> str:
         name = f"inception_{branch[1]}_{_BRANCHES[branch[2]]}"
     if name is None or part not in ("conv", "bn"):
         return module
-    return name + "_bn" * (part == "bn")
+    return f"{name}_bn" if part == "bn" else name
