@@ -17,6 +17,8 @@ __all__ = ["PerceptualLoss", "StyleLoss"]
 
 
 class _FeatureLoss(keras.losses.Loss):
+    """Runs two batches of images through a frozen VGG. A subclass compares their feature maps."""
+
     default_layers: tuple[str, ...]
 
     def __init__(
@@ -29,15 +31,6 @@ class _FeatureLoss(keras.losses.Loss):
         reduction: str | None = "sum_over_batch_size",
         name: str | None = None,
     ) -> None:
-        """Compares batches of RGB images through a VGG that nothing can train.
-
-        Args:
-            model: A VGG's name.
-            weights: As in `VGG`.
-            layers: Layer names, or a dict of them with each one's weight.
-            pooling: "avg" swaps the max pools for average pools, whose gradients are smoother.
-            value_range: The pixel values of black and white.
-        """
         super().__init__(name=name, reduction=reduction, dtype="float32")
         request = registry.request_for(model)
         if request is None or request.family != "vgg":
@@ -46,15 +39,21 @@ class _FeatureLoss(keras.losses.Loss):
         layers = self.default_layers if layers is None else layers
         layers = [layers] if isinstance(layers, str) else layers
         self._factors = dict(layers) if isinstance(layers, Mapping) else dict.fromkeys(layers, 1.0)
+        if len(value_range) != 2 or not value_range[0] < value_range[1]:
+            raise UsageError(
+                f"`value_range` must be a low and a high pixel value; received {value_range!r}."
+            )
+        if not self._factors:
+            raise UsageError("`layers` must name at least one layer.")
         self._black, self._white = value_range
         self._config = {
             "model": model,
-            "weights": weights and os.fspath(weights),
+            "weights": None if weights is None else os.fspath(weights),
             "layers": self._factors,
             "pooling": pooling,
             "value_range": list(value_range),
         }
-        # VGG's activations, let alone their squares, overflow float16 whatever the user's policy.
+        # VGG's activations overflow float16, so ignore any mixed-precision policy here.
         with assemble.dtype_policy("float32"):
             network = assemble.build(request, None, weights)
             for layer in network.layers:
@@ -65,9 +64,9 @@ class _FeatureLoss(keras.losses.Loss):
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
         pairs = zip(self._factors.values(), self._maps(y_true), self._maps(y_pred), strict=True)
-        return sum(factor * self.distance(true, found) for factor, true, found in pairs)
+        return sum(factor * self._distance(true, found) for factor, true, found in pairs)
 
-    def distance(self, true: Any, found: Any) -> Any:
+    def _distance(self, true: Any, found: Any) -> Any:
         raise NotImplementedError
 
     def _maps(self, images: Any) -> list[Any]:
@@ -92,11 +91,38 @@ def _with_pooling(step: Step, pooling: str) -> Step:
 
 @keras.saving.register_keras_serializable(package="keras_deepconv")
 class PerceptualLoss(_FeatureLoss):
-    """The mean squared difference between two images' feature maps, summed over layers."""
+    """The mean squared difference between two images' feature maps, summed over layers.
+
+    It takes two batches of RGB or grey images of the same size.
+
+    Args:
+        model: The name of a VGG, such as "vgg16" or "vgg19". Its weights are never trained.
+        weights: "imagenet" or "torchvision" for published weights, the path of a weights file, or
+            None for random weights.
+        layers: The names of the layers to compare, or a dictionary that gives each name a weight
+            in the sum. The default is `block3_conv2`.
+        pooling: "max" keeps VGG's max pooling. "avg" replaces it by average pooling, which gives
+            smoother gradients.
+        value_range: The pixel values of black and white in your images, such as `(0, 1)`.
+        reduction: How Keras reduces the losses of a batch: "sum_over_batch_size", "sum" or None.
+        name: The name of the loss.
+
+    Raises:
+        UsageError: If `model` is not a VGG, a layer does not exist, or another argument is wrong.
+        DownloadError: If published weights cannot be downloaded.
+
+    Example:
+        >>> import numpy as np
+        >>> from keras_deepconv import losses
+        >>> loss = losses.PerceptualLoss("vgg16", weights=None, value_range=(0, 1))
+        >>> images = np.random.rand(2, 32, 32, 3)
+        >>> float(loss(images, images))
+        0.0
+    """
 
     default_layers = ("block3_conv2",)
 
-    def distance(self, true: Any, found: Any) -> Any:
+    def _distance(self, true: Any, found: Any) -> Any:
         return ops.mean(ops.square(true - found), axis=(1, 2, 3))
 
 
@@ -104,12 +130,37 @@ class PerceptualLoss(_FeatureLoss):
 class StyleLoss(_FeatureLoss):
     """The mean squared difference between Gram matrices, summed over layers.
 
-    Each Gram matrix is a mean over positions, so the two images may differ in size.
+    It takes two batches of RGB or grey images. Each Gram matrix is a mean over positions, so the
+    two batches may differ in height and width.
+
+    Args:
+        model: The name of a VGG, such as "vgg16" or "vgg19". Its weights are never trained.
+        weights: "imagenet" or "torchvision" for published weights, the path of a weights file, or
+            None for random weights.
+        layers: The names of the layers to compare, or a dictionary that gives each name a weight
+            in the sum. The default is the first convolution of each of the five blocks.
+        pooling: "max" keeps VGG's max pooling. "avg" replaces it by average pooling, which gives
+            smoother gradients.
+        value_range: The pixel values of black and white in your images, such as `(0, 1)`.
+        reduction: How Keras reduces the losses of a batch: "sum_over_batch_size", "sum" or None.
+        name: The name of the loss.
+
+    Raises:
+        UsageError: If `model` is not a VGG, a layer does not exist, or another argument is wrong.
+        DownloadError: If published weights cannot be downloaded.
+
+    Example:
+        >>> import numpy as np
+        >>> from keras_deepconv import losses
+        >>> loss = losses.StyleLoss("vgg16", weights=None, layers={"block1_conv1": 0.5})
+        >>> painting, photo = np.zeros((1, 48, 64, 3)), np.full((1, 32, 32, 3), 255)
+        >>> float(loss(painting, photo)) > 0
+        True
     """
 
     default_layers = tuple(f"block{block}_conv1" for block in range(1, 6))
 
-    def distance(self, true: Any, found: Any) -> Any:
+    def _distance(self, true: Any, found: Any) -> Any:
         return ops.mean(ops.square(_gram(true) - _gram(found)), axis=(1, 2))
 
 

@@ -1,16 +1,13 @@
-"""The six VGG columns, and the usual names for four of them."""
+"""The builder of all six VGG configurations."""
 
-import functools
-import inspect
 from collections.abc import Callable
-from typing import Any
 
 import keras
 
 from keras_deepconv.applications.assemble import Shape, WeightsArgument, build
 from keras_deepconv.errors import require_choice
 from keras_deepconv.networks.blocks import Top
-from keras_deepconv.networks.registry import NETWORKS, Request, network_name
+from keras_deepconv.networks.registry import Request, network_name
 from keras_deepconv.networks.vgg import COLUMNS
 from keras_deepconv.records import Architecture
 
@@ -19,36 +16,57 @@ def VGG(
     configuration: str,
     include_top: bool = True,
     weights: WeightsArgument = "imagenet",
-    input_tensor: Any = None,
+    input_tensor: keras.KerasTensor | None = None,
     input_shape: Shape | None = None,
     pooling: str | None = None,
     classes: int = 1000,
-    classifier_activation: Any = "softmax",
+    classifier_activation: str | Callable | None = "softmax",
     name: str | None = None,
     *,
     batch_norm: bool | None = None,
     dropout: float = 0.0,
     new_head: bool = False,
-    initializer: Any = "glorot_uniform",
+    initializer: str | keras.Initializer = "glorot_uniform",
 ) -> keras.Model:
-    """Builds a VGG network (Simonyan & Zisserman 2014). It takes the output of `preprocess_input`.
+    """Builds one of the six networks of Simonyan & Zisserman (2014).
 
     Args:
-        configuration: The paper's column: "A", "A-LRN", "B", "C", "D" or "E".
-        include_top: Whether to include the dense layers.
-        weights: None for random weights, "imagenet", "torchvision", or a `.keras`, `.h5`,
-            `.caffemodel`, `.safetensors` or `.pth` file. Layers are matched by name.
+        configuration: The column of the paper's Table 1: "A", "A-LRN", "B", "C", "D" or "E".
+        include_top: Whether to include the three dense layers.
+        weights: None for random weights, "imagenet" or "torchvision" for published ones, which
+            A-LRN and C do not have, or the path of a `.keras`, `.h5`,
+            `.caffemodel`, `.safetensors` or `.pth` file, whose layers are matched by name.
         input_tensor: A Keras tensor to build on. The layers before it are left as they are.
-        input_shape: `(height, width, channels)`, at least 32x32. Without the top, sides may be
-            None. One channel works with pretrained weights, as grey.
-        pooling: Without the top: None for the last feature map, or "avg" or "max" over it.
-        classes: The number of outputs.
-        classifier_activation: "softmax", or None for logits.
-        name: The model's name.
-        batch_norm: Put batch norm before each convolution's ReLU. By default, as the weights need.
-        dropout: The rate after each hidden dense layer. The paper trains with 0.5; 0 adds no layer.
-        new_head: Load everything but the last layer, which starts afresh with `classes` outputs.
-        initializer: The Keras initializer for kernels that `weights` does not supply.
+        input_shape: `(height, width, channels)`, at least 32x32. The default is `(224, 224, 3)`.
+            Without the top, the sides may be None, which is then the default. Pretrained weights
+            also accept one channel, which they read as a grey image.
+        pooling: What to return without the top: None for the last feature map, or "avg" or "max"
+            for its global average or maximum.
+        classes: The number of outputs. With published weights it must be 1000, unless `new_head`
+            is true.
+        classifier_activation: "softmax" for probabilities, or None for logits.
+        name: The model's name. By default it is the network's, such as "vgg16".
+        batch_norm: Whether to put batch normalisation before each convolution's ReLU. By default
+            it is there only if the weights need it.
+        dropout: The dropout rate after each hidden dense layer. The paper trains with 0.5. A rate
+            of 0 adds no layer.
+        new_head: Whether to give the last layer `classes` outputs and random weights. Every other
+            layer is still loaded from `weights`.
+        initializer: The Keras initializer for the kernels that `weights` does not supply.
+
+    Returns:
+        A Keras model that takes the output of `preprocess_input`.
+
+    Raises:
+        UsageError: If an argument is wrong, or contradicts the weights.
+        WeightsError: If a weights file is missing or damaged, or is for another network.
+        DownloadError: If published weights cannot be downloaded.
+
+    Example:
+        >>> from keras_deepconv import applications
+        >>> model = applications.VGG("C", weights=None, input_shape=(32, 32, 3), classes=10)
+        >>> model.output_shape
+        (None, 10)
     """
     column = configuration.upper() if isinstance(configuration, str) else configuration
     require_choice("configuration", column, COLUMNS)
@@ -63,21 +81,3 @@ def VGG(
         initializer=initializer,
         name=name or network_name(Architecture("vgg", column)).replace("-", "_"),
     )
-
-
-def _named_by_depth(depth: int) -> Callable[..., keras.Model]:
-    column = NETWORKS[f"vgg{depth}"].variant
-
-    def builder(*args: Any, **kwargs: Any) -> keras.Model:
-        return VGG(column, *args, **kwargs)
-
-    builder.__name__ = builder.__qualname__ = f"VGG{depth}"
-    builder.__doc__ = f"Builds VGG-{depth}, the paper's column {column}. Arguments: see `VGG`."
-    builder.__signature__ = inspect.signature(functools.partial(VGG, column))  # type: ignore[attr-defined]
-    return builder
-
-
-VGG11 = _named_by_depth(11)
-VGG13 = _named_by_depth(13)
-VGG16 = _named_by_depth(16)
-VGG19 = _named_by_depth(19)

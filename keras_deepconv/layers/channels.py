@@ -1,4 +1,4 @@
-"""Taking a range of channels."""
+"""A layer that takes a range of channels."""
 
 from typing import Any
 
@@ -7,6 +7,8 @@ import keras
 
 @keras.saving.register_keras_serializable(package="keras_deepconv")
 class ChannelSlice(keras.layers.Layer):
+    """Keeps the channels from `start` up to, but not including, `stop`."""
+
     def __init__(self, start: int, stop: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.start, self.stop = start, stop

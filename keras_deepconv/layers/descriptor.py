@@ -1,4 +1,4 @@
-"""The place in a model where the VGG paper's descriptor is formed (appendix B)."""
+"""The layer that forms the VGG paper's image descriptor (appendix B)."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,9 +11,9 @@ from keras import ops
 class DenseDescriptor(keras.layers.Layer):
     """Marks a feature vector that should come from the whole photo, and not from one crop.
 
-    `Classifier` and exports run the layers before this one densely at each of `scales`, mirrored
-    too, and hand the means to `combine`. Called on a crop, as Keras does, it lets that crop's
-    vector stand in for every scale.
+    `Classifier` and exported models run the layers before this one over the whole photo and its
+    mirror image at each of `scales`, and pass each scale's mean vector to `combine`. When Keras
+    calls the model on a single crop, that crop's vector is used for every scale.
     """
 
     def __init__(self, scales: Sequence[int], stack: bool = False, **kwargs: Any) -> None:
@@ -21,6 +21,7 @@ class DenseDescriptor(keras.layers.Layer):
         self.scales, self.stack = tuple(scales), stack
 
     def combine(self, per_scale: Sequence[Any]) -> Any:
+        """Joins the scales' vectors end to end if `stack` is true, and otherwise averages them."""
         if self.stack:
             return ops.concatenate(list(per_scale), -1)
         return ops.mean(ops.stack(list(per_scale)), 0)

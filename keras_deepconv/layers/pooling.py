@@ -1,5 +1,6 @@
-"""Pooling as Caffe and PyTorch do it, where Keras's differs."""
+"""The pooling layers of Caffe and PyTorch that Keras does not have."""
 
+import math
 from typing import Any
 
 import keras
@@ -8,9 +9,10 @@ from keras import ops
 
 @keras.saving.register_keras_serializable(package="keras_deepconv")
 class CeilMaxPooling2D(keras.layers.Layer):
-    """Caffe's 3x3 max pool with stride 2: a last window may overhang the bottom and right edges.
+    """Caffe's 3x3 max pool with stride 2, whose last window may pass the bottom or right edge.
 
-    Keras's "same" padding agrees on even sides only; on odd sides it shifts every window.
+    Keras's "same" padding gives the same result only on even sides. On odd sides it shifts every
+    window by one pixel.
     """
 
     def call(self, x: Any) -> Any:
@@ -24,7 +26,8 @@ class CeilMaxPooling2D(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
         batch, height, width, channels = input_shape
-        return batch, height and height // 2, width and width // 2, channels
+        sides = (None if side is None else side // 2 for side in (height, width))
+        return batch, *sides, channels
 
 
 @keras.saving.register_keras_serializable(package="keras_deepconv")
@@ -37,7 +40,7 @@ class GridAveragePooling2D(keras.layers.Layer):
 
     def _windows(self, side: int) -> list[slice]:
         cells = self.cells
-        return [slice(i * side // cells, -(-(i + 1) * side // cells)) for i in range(cells)]
+        return [slice(i * side // cells, math.ceil((i + 1) * side / cells)) for i in range(cells)]
 
     def call(self, x: Any) -> Any:
         x = ops.stack([ops.mean(x[:, rows], axis=1) for rows in self._windows(x.shape[1])], 1)

@@ -17,11 +17,24 @@ _LUMA = np.array([0.299, 0.587, 0.114], "float32")
 
 @_register
 class PCAColorShift(PerImageRandomLayer):
-    """AlexNet's colour shift: adds each principal component times a normal number to all pixels.
+    """AlexNet's colour shift, which changes the lighting of each image during training.
+
+    Each principal component of the colours is multiplied by a normal random number, and the sum
+    is added to every pixel. The input is a batch of RGB images with values from 0 to 255.
 
     Args:
-        components: Three RGB rows, each a unit vector times its eigenvalue. ImageNet's by default.
-        stddev: The spread of the normal numbers.
+        components: Three RGB rows, each a unit vector times its eigenvalue, on a scale of 0 to
+            255. The default is ImageNet's.
+        stddev: The standard deviation of the normal random numbers.
+        seed: The seed of the layer's random numbers.
+        **kwargs: The arguments of every Keras layer, such as `name`.
+
+    Example:
+        >>> import numpy as np
+        >>> from keras_deepconv import layers
+        >>> layer = layers.PCAColorShift(stddev=0.1)
+        >>> tuple(layer(np.ones((8, 256, 256, 3)), training=True).shape)
+        (8, 256, 256, 3)
     """
 
     draw_count = 3
@@ -31,13 +44,16 @@ class PCAColorShift(PerImageRandomLayer):
         self,
         components: Sequence[Sequence[float]] = IMAGENET_COMPONENTS,
         stddev: float = 0.1,
+        *,
+        seed: int | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(seed, **kwargs)
         self.components = np.array(components, float).tolist()
         self.stddev = stddev
 
     def transform(self, images: Any, draws: Any) -> Any:
+        # The inverse of the normal distribution function turns uniform numbers into normal ones.
         normal = math.sqrt(2) * ops.erfinv(ops.clip(2 * draws - 1, -1 + 1e-6, 1 - 1e-6))
         shift = ops.matmul(normal * self.stddev, np.array(self.components, "float32"))
         return ops.cast(images, "float32") + shift[:, None, None, :]
@@ -45,17 +61,30 @@ class PCAColorShift(PerImageRandomLayer):
 
 @_register
 class PhotometricDistortion(PerImageRandomLayer):
-    """Scales brightness, contrast and saturation by factors within `strength` of 1 (Howard 2013).
+    """Varies each image's brightness, contrast and saturation during training (Howard 2013).
 
-    Howard applies the three in random order. They commute, so we apply them as one colour matrix
-    and clip to 0-255 once.
+    Howard applies the three changes in random order. Their order does not matter, so this layer
+    applies them as one colour matrix and clips the result once. The input is a batch of RGB images
+    with values from 0 to 255.
+
+    Args:
+        strength: Each of the three factors is drawn from `1 - strength` to `1 + strength`.
+        seed: The seed of the layer's random numbers.
+        **kwargs: The arguments of every Keras layer, such as `name`.
+
+    Example:
+        >>> import numpy as np
+        >>> from keras_deepconv import layers
+        >>> layer = layers.PhotometricDistortion(strength=0.3)
+        >>> tuple(layer(np.ones((8, 256, 256, 3)), training=True).shape)
+        (8, 256, 256, 3)
     """
 
     draw_count = 3
     config_names = ("strength",)
 
-    def __init__(self, strength: float = 0.5, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, strength: float = 0.5, *, seed: int | None = None, **kwargs: Any) -> None:
+        super().__init__(seed, **kwargs)
         self.strength = strength
 
     def transform(self, images: Any, draws: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The base of the augmentation layers: every image gets random numbers of its own."""
+"""The base class of the augmentation layers, which vary each image of a batch on its own."""
 
 from typing import Any
 
@@ -7,10 +7,9 @@ from keras import ops
 
 
 class PerImageRandomLayer(keras.layers.Layer):
-    """Draws `draw_count` uniform numbers for each image, and hands them to `transform`.
+    """Draws `draw_count` uniform random numbers for each image, and passes them to `transform`.
 
-    `transform` is a pure function, so a trainer can call it with numbers from its own seed.
-    Inputs are batches of RGB pixels in 0-255, channels last.
+    The input is a batch of RGB images with values from 0 to 255, channels last.
     """
 
     draw_count = 0
@@ -22,9 +21,40 @@ class PerImageRandomLayer(keras.layers.Layer):
         self.seed_generator = keras.random.SeedGenerator(seed)
 
     def transform(self, images: Any, draws: Any) -> Any:
+        """Augments a batch with the given random numbers, as a call in training does with its own.
+
+        It keeps no state, so a training loop can call it with numbers made from its own seed.
+
+        Args:
+            images: A tensor of shape `(images, height, width, channels)`.
+            draws: Uniform random numbers in [0, 1), of shape `(images, layer.draw_count)`.
+
+        Returns:
+            The augmented images.
+
+        Example:
+            >>> import keras
+            >>> from keras_deepconv import layers
+            >>> layer = layers.RandomFlip()
+            >>> draws = keras.random.uniform((8, layer.draw_count), seed=0)
+            >>> flipped = layer.transform(keras.ops.ones((8, 32, 32, 3)), draws)
+        """
         raise NotImplementedError
 
     def for_inference(self, images: Any) -> Any:
+        """What the layer does outside training: a crop takes the centre, and others do nothing.
+
+        Args:
+            images: A tensor of shape `(images, height, width, channels)`.
+
+        Returns:
+            The images as the network should see them at inference.
+
+        Example:
+            >>> import keras
+            >>> from keras_deepconv import layers
+            >>> centre = layers.RandomCrop(24).for_inference(keras.ops.ones((8, 32, 32, 3)))
+        """
         return images
 
     def call(self, images: Any, training: bool = False) -> Any:
@@ -42,9 +72,10 @@ class PerImageRandomLayer(keras.layers.Layer):
             return keras.random.uniform(shape, dtype="float32", seed=self.seed_generator)
         import tensorflow as tf
 
-        # Every replica holds the same generator state, and would draw the same numbers.
+        # Every replica holds the same generator state, so add its id to get different numbers.
         seed = tf.cast(self.seed_generator.next(), tf.int32)
-        if context := tf.distribute.get_replica_context():
+        context = tf.distribute.get_replica_context()
+        if context is not None:
             seed += tf.stack([context.replica_id_in_sync_group * 1_000_003, 0])
         return tf.random.stateless_uniform(shape, seed)
 

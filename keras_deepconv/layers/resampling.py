@@ -11,17 +11,18 @@ def resampling_matrix(length: Any, centres: Any, step: Any, methods: Any = None)
     """Weights of shape (images, outputs, length) that resample one axis.
 
     Args:
-        length: The axis's length now.
-        centres: Where on it each image's outputs lie: shape (images, outputs).
-        step: The distance between them: shape (images, 1).
+        length: The length of the axis before resampling.
+        centres: The position of each output pixel on that axis, of shape (images, outputs).
+        step: The distance between neighbouring output pixels, of shape (images, 1).
         methods: An index into INTERPOLATIONS for each image, or None for bilinear.
     """
     offset = ops.cast(ops.arange(length), "float32") + 0.5 - centres[..., None]
-    # Shrinking widens the filter, which is what stops aliasing.
+    # When shrinking, the filter is widened to prevent aliasing.
     widened = offset / ops.maximum(step[..., None], 1.0)
     distance = ops.abs(widened)
     weights = ops.relu(1 - distance)
     if methods is not None:
+        # The two pieces of the bicubic filter, with Pillow's coefficient of -0.5.
         inner = (1.5 * distance - 2.5) * distance * distance + 1
         outer = -0.5 * (((distance - 5) * distance + 8) * distance - 4)
         others = {

@@ -1,4 +1,4 @@
-"""A dense layer slid over a feature map (Simonyan & Zisserman 2014, section 3.2)."""
+"""A dense layer applied all over a feature map (Simonyan & Zisserman 2014, section 3.2)."""
 
 from typing import Any
 
@@ -8,10 +8,10 @@ from keras import ops
 
 @keras.saving.register_keras_serializable(package="keras_deepconv")
 class DenseConvolution(keras.layers.Layer):
-    """The valid convolution that equals `Flatten` then `dense` on every `window` of a map.
+    """Applies `Flatten` and `dense` to every `window` by `window` square of a feature map.
 
-    It shares the dense layer's weights. A `Conv2D` would copy VGG's 400 MB kernel, and reorder
-    it on every call.
+    That equals a convolution without padding, but it shares the dense layer's weights. A `Conv2D`
+    would need a copy of VGG's 400 MB kernel, and would reorder it on every call.
     """
 
     def __init__(self, dense: keras.layers.Dense, window: int = 1, **kwargs: Any) -> None:
@@ -32,7 +32,7 @@ class DenseConvolution(keras.layers.Layer):
         return ops.reshape(y, (count, rows, columns, self.dense.units))
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
-        sides = (side and side - self.window + 1 for side in input_shape[1:3])
+        sides = (None if side is None else side - self.window + 1 for side in input_shape[1:3])
         return input_shape[0], *sides, self.dense.units
 
     def get_config(self) -> dict[str, Any]:

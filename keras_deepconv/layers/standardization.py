@@ -1,4 +1,4 @@
-"""Brings a pretrained layer's output to a size that a new layer can learn from."""
+"""Centres and scales a pretrained layer's output, so that a new layer can learn from it."""
 
 from typing import Any
 
@@ -11,8 +11,9 @@ from keras import ops
 class Standardization(keras.layers.Layer):
     """Subtracts each channel's mean and applies one scale. Training changes neither.
 
-    Between checkpoints, and between GoogLeNet's own layers, activations differ a hundredfold. A
-    scale for each channel would blow up those that rarely fire.
+    The size of activations differs a hundredfold between checkpoints, and between GoogLeNet's own
+    layers. All channels share one scale, because a scale for each would hugely amplify the channels
+    that are rarely active.
     """
 
     def __init__(self, **kwargs: Any) -> None:
@@ -23,9 +24,11 @@ class Standardization(keras.layers.Layer):
         self.scale = self.add_weight((), "ones", trainable=False, name="scale")
 
     def measure(self, values: np.ndarray, spread: float = 1.0) -> None:
-        """From now on, `values` come out with no mean, and `spread` as their usual deviation."""
+        """Sets the weights so that `values` get mean zero and the standard deviation `spread`."""
         rows = values.reshape(-1, values.shape[-1]).astype(np.float32)
-        self.set_weights([rows.mean(0), np.array(spread / (np.sqrt(rows.var(0).mean()) or 1))])
+        deviation = np.sqrt(rows.var(0).mean())
+        scale = spread / deviation if deviation > 0 else spread
+        self.set_weights([rows.mean(0), np.array(scale)])
 
     def call(self, x: Any) -> Any:
         return ops.multiply(ops.subtract(x, self.mean), self.scale)
