@@ -1,9 +1,9 @@
+# The settings of Zensical, which builds the manual: `zensical serve` or `zensical build`.
 site_name: keras_deepconv
 site_description: Use, train, evaluate and serve GoogLeNet and VGG A-E on Keras 3 and TensorFlow
 strict: true
 use_directory_urls: false  # So that the built pages also open from a disk.
 theme:
-  name: material
   font: false
   features: [content.code.copy]
 nav:
@@ -25,6 +25,7 @@ validation:
   anchors: warn
   omitted_files: warn
 markdown_extensions:
+  - pymdownx.highlight
   - pymdownx.superfences
   - toc:
       permalink: true
@@ -36,6 +37,7 @@ plugins:
         python:
           options:
             docstring_options: {warnings: false}
+            extensions: [docs/griffe_examples.py]
             heading_level: 3
             inherited_members: true
             members_order: source
@@ -44,4 +46,5 @@ plugins:
             show_bases: false
             show_root_full_path: false
             show_root_heading: true
+            show_signature_annotations: true
             show_source: false

@@ -142,7 +142,10 @@ def test_a_docstring_has_every_argument_and_returns_raises_and_an_example(path):
     if inspect.isclass(thing):
         members |= {f"{path}.{name}": method for name, method in public_methods(thing).items()}
     lacking = {name: gaps(member, docstring(member)) for name, member in members.items()}
-    assert not any(lacking.values()), {name: found for name, found in lacking.items() if found}
+    report = "; ".join(
+        f"{name} lacks {', '.join(found)}" for name, found in lacking.items() if found
+    )
+    assert not report, report
 
 
 def test_an_incomplete_docstring_is_noticed():
