@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 
 from keras_deepconv._util.files import Location
+from keras_deepconv.errors import UsageError
+
+FROM_FOLDERS = "folder"  # The `label_column` which says that the folders' names are the labels.
+NO_SEPARATOR = "none"
+_TABLE_OPTIONS = ("file_column", "label_column", "label_separator")
 
 
 @dataclass(frozen=True)
@@ -12,7 +17,9 @@ class DataOptions:
     Attributes:
         data_dir: Where TFDS keeps its data sets; by default, `~/tensorflow_datasets`.
         file_column: The heading of the table column that names the photos.
-        label_column: The heading of the table column that holds the labels.
+        label_column: The heading of the table column that holds the labels, or several headings
+            with commas between them. For a folder, "folder" means that the names of its folders
+            are the labels, whatever they are and whatever else it holds.
         label_separator: What stands between several labels in one cell, such as ";" or " ".
             "none" means that each cell is one label.
     """
@@ -21,6 +28,16 @@ class DataOptions:
     file_column: str | None = None
     label_column: str | None = None
     label_separator: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in self.table_options():
+            value = getattr(self, name)
+            if not isinstance(value, str) or not value:
+                raise UsageError(f"`{name}` must be text that is not empty; received {value!r}.")
+
+    def table_options(self) -> list[str]:
+        """The names of the options that were given and that say how to read a table."""
+        return [name for name in _TABLE_OPTIONS if getattr(self, name) is not None]
 
 
 NO_OPTIONS = DataOptions()

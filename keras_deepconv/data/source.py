@@ -34,6 +34,13 @@ class Example:
     height: int = 0
 
 
+@dataclass(slots=True)
+class MultiLabelExample(Example):
+    """A photo of a `MultiLabelSource`. It carries its labels, so that splitting can see them."""
+
+    labels: tuple[str, ...] = ()
+
+
 Items = Iterable[tuple[Example, Encoded]]
 
 
@@ -140,11 +147,14 @@ class MultiLabelSource(FileSource):
         self,
         location: Path,
         root: Path,
-        examples: list[Example],
-        ignored: Sequence[str],
-        labels: Mapping[str, Sequence[str]],
+        labels: Mapping[str, tuple[str, ...]],
+        splits: Mapping[str, str],
     ) -> None:
-        super().__init__(location, root, examples, ignored)
+        examples: list[Example] = [
+            MultiLabelExample(name, joined_labels(names), splits.get(name), labels=names)
+            for name, names in labels.items()
+        ]
+        super().__init__(location, root, examples, ())
         self._labels = labels
         self.class_names = sorted({name for names in labels.values() for name in names})
 

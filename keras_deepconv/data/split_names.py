@@ -25,7 +25,7 @@ def split_named(name: str) -> str | None:
     Any other words may stand beside the split's, as in `seg_train` and `instances_val2017`. So
     `bullet_train` counts too; use `is_only_a_split_name` where a name could be a class.
     """
-    words = _words(name)
+    words = words_of(name)
     splits = {_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS}
     if splits == {TRAIN, VALIDATION}:  # As in `train_val`, which holds all but the test photos.
         return TRAIN
@@ -40,12 +40,17 @@ def is_only_a_split_name(name: str) -> bool:
     return split_named(name) is not None and not words_beside_split(name)
 
 
+def split_of_folders(path: str) -> str | None:
+    """The split of the first folder in `path` that is named after one: TEST for `a/test/1.jpg`."""
+    return next(filter(None, map(split_named, path.split("/")[:-1])), None)
+
+
 def words_beside_split(name: str) -> tuple[str, ...]:
     """The words of `name` that say something more than its split: ("seg",) for `seg_train`."""
-    return tuple(w for w in _words(name) if w not in _SPLIT_WORDS and w not in _FILLER_WORDS)
+    return tuple(w for w in words_of(name) if w not in _SPLIT_WORDS and w not in _FILLER_WORDS)
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     """Cuts `name` at punctuation, digits and capitals, and between the halves of `trainset`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
     words: list[str] = []

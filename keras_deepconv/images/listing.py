@@ -1,14 +1,16 @@
 """Finding the photos in a folder."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from keras_deepconv._util.files import Location, local_path
+from keras_deepconv._util.outputs import written_by_us
 from keras_deepconv.errors import DataError
 from keras_deepconv.images.reading import RAW_SUFFIXES, opener_for
 
-# Files with these endings are meant as photos, so one that we cannot read is reported.
+# Files with these endings are meant as photos, so one that cannot be read is reported.
 PHOTO_SUFFIXES = RAW_SUFFIXES | {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".avif"),
     *(".ppm", ".pgm", ".heic", ".heif", ".jxl", ".jp2", ".psd"),
@@ -18,32 +20,60 @@ _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "__pycache__")
 
 @dataclass
 class Listing:
-    """Names relative to the folder, with "/". `ignored` holds the hidden files and non-photos."""
+    """The files under a folder, named relative to it, with "/" between the parts.
+
+    Attributes:
+        photos: The photos.
+        ignored: Everything else: hidden files, results of this package, and `documents`.
+        documents: The user's visible files that are not photos. Some may hold labels.
+    """
 
     photos: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
+    documents: list[str] = field(default_factory=list)
 
 
 def list_photos(folder: Path) -> Listing:
-    """Everything under `folder`, sorted, following links."""
+    """Lists everything under `folder` in sorted order, following links."""
     listing = Listing()
-    for name, is_photo in _walk(str(folder), "", (os.path.realpath(folder),)):
-        (listing.photos if is_photo else listing.ignored).append(name)
+    _add_folder(listing, str(folder), "", (os.path.realpath(folder),))
     return listing
 
 
-def _walk(folder: str, prefix: str, ancestors: tuple[str, ...]) -> Iterator[tuple[str, bool]]:
+def _add_folder(listing: Listing, folder: str, prefix: str, ancestors: tuple[str, ...]) -> None:
     try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        entries, skipped = visible_entries(folder)
     except OSError as error:
         raise DataError(f"Cannot list {folder}: {error.strerror}.") from error
+    listing.ignored += [prefix + name for name in skipped]
     for entry in entries:
-        if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
-            yield prefix + entry.name, False
-        elif not entry.is_dir():
-            yield prefix + entry.name, _is_photo(entry)
-        elif (real := os.path.realpath(entry.path)) not in ancestors:  # Links can form a loop.
-            yield from _walk(entry.path, f"{prefix}{entry.name}/", (*ancestors, real))
+        name = prefix + entry.name
+        if entry.is_dir():
+            real = os.path.realpath(entry.path)
+            if real not in ancestors:  # Links can form a loop.
+                _add_folder(listing, entry.path, f"{name}/", (*ancestors, real))
+        elif _is_photo(entry):
+            listing.photos.append(name)
+        else:
+            listing.ignored.append(name)
+            if entry.is_file():
+                listing.documents.append(name)
+
+
+def visible_entries(folder: Location) -> tuple[list[os.DirEntry[str]], list[str]]:
+    """The sorted entries of `folder` that may be data, and the names of the other entries.
+
+    The others are hidden files, folders that an operating system adds, and our own results.
+    """
+    entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    ours = written_by_us(Path(folder), [entry.name for entry in entries])
+    visible, skipped = [], []
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS or entry.name in ours:
+            skipped.append(entry.name)
+        else:
+            visible.append(entry)
+    return visible, skipped
 
 
 def has_photo_suffix(name: str) -> bool:
@@ -51,7 +81,7 @@ def has_photo_suffix(name: str) -> bool:
 
 
 def _is_photo(entry: os.DirEntry[str]) -> bool:
-    if not entry.is_file():  # A broken link is reported; a pipe would never end.
+    if not entry.is_file():  # Keep a broken link, to report it. Reading a pipe would hang.
         return entry.is_symlink() and has_photo_suffix(entry.name)
     if has_photo_suffix(entry.name):
         return True
@@ -64,14 +94,16 @@ def _is_photo(entry: os.DirEntry[str]) -> bool:
     return start[:1] not in (b"B", b"P") and opener_for(start) is not None
 
 
-def expand_folders(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
-    """`paths`, with each folder replaced by the photos under it."""
+def expand_folders(paths: Iterable[Location]) -> list[str]:
+    """Returns `paths` with `~` expanded, and with each folder replaced by the photos under it."""
     files = []
-    for path in paths:
-        if not Path(path).is_dir():
-            files.append(os.fspath(path))
-        elif names := list_photos(Path(path)).photos:
-            files += [str(Path(path, name)) for name in names]
+    for given in paths:
+        path = local_path(given, "photos")
+        if not path.is_dir():
+            # Results name a photo as the user typed it, and `Path` would drop a leading "./".
+            files.append(os.path.expanduser(given))  # noqa: PTH111
+        elif names := list_photos(path).photos:
+            files += [str(path / name) for name in names]
         else:
-            raise DataError(f"{path} holds no photos.")
+            raise DataError(f"{given} holds no photos.")
     return files

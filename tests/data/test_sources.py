@@ -10,14 +10,16 @@ from PIL import Image
 from keras_deepconv import check
 from keras_deepconv._util import files
 from keras_deepconv.data.opening import open_source
+from keras_deepconv.data.options import DataOptions
 from keras_deepconv.errors import DataError, DeepconvWarning
 from tests.support.samples import blobs, encoded, write_color_photos
 
 CLEAN = [("blue/000.jpg", "blue"), ("blue/001.jpg", "blue"), ("red/000.jpg", "café")]
 
 
-def listed(data):
-    return [(example.name, example.label) for example, _ in open_source(data).items()]
+def listed(data, **options):
+    source = open_source(data, DataOptions(**options))
+    return [(example.name, example.label) for example, _ in source.items()]
 
 
 def test_untidy_class_folders(color_photos):
@@ -29,7 +31,7 @@ def test_untidy_class_folders(color_photos):
     (color_photos / ".ipynb_checkpoints").mkdir()
     (color_photos / "red" / "loop").symlink_to(color_photos)
 
-    with pytest.warns(DeepconvWarning, match="in no class folder: 'loose.jpg'"):
+    with pytest.warns(DeepconvWarning, match="with no label: 'loose.jpg'"):
         source = open_source(color_photos)
 
     assert source.class_names == ["blue", "green", "red"]
@@ -80,7 +82,10 @@ def test_a_table_as_people_save_it_reads_as_a_clean_one(text, encoding, color_ph
     [
         ("a,b\n1,2\n", "header row with the columns file,label"),
         ("file,label\n", "no labelled photos"),
-        ("file,label\na.jpg,x\na.jpg,y\n", "line 3: 'a.jpg' is labelled both 'x' and 'y'"),
+        (
+            "file,label\na.jpg,x\na.jpg,y\n" + "".join(f"{n}.jpg,x\n" for n in range(10)),
+            "line 3: 'a.jpg' is labelled both 'x' and 'y'",
+        ),
         ("file,label\na.jpg,tabby, striped\n", "line 2: 3 cells under 2 columns"),
         ('file,label\na.jpg,"x\nb.jpg,y\n', "quote left open"),
         ("file,label,split\na.jpg,x,holdout\n", "line 2: split 'holdout'"),
@@ -97,7 +102,7 @@ def test_labels_that_differ_in_case_are_one_class_unless_they_are_letters(tmp_pa
     rows = "".join(f"{n}.jpg,{label}\n" for n, label in enumerate(["cat", "cat", "Cat", "a", "A"]))
     (tmp_path / "labels.csv").write_text("file,label\n" + rows)
     with pytest.warns(DeepconvWarning, match="read 'Cat' as 'cat'"):
-        assert open_source(tmp_path).class_names == ["A", "a", "cat"]
+        assert open_source(tmp_path / "labels.csv").class_names == ["A", "a", "cat"]
 
 
 @given(st.text("=+-@'\",;ab é", min_size=1).filter(lambda text: text == text.strip()))
@@ -106,7 +111,7 @@ def test_any_label_that_we_write_is_inert_and_reads_back(tmp_path_factory, label
     text = files.csv_text(("file", "label"), [("a.jpg", label)])
     files.write_text(path, text)
     assert list(csv.reader(text.splitlines()))[1][1][0] not in "=+-@"
-    assert listed(path) == [("a.jpg", label)]
+    assert listed(path, label_separator="none") == [("a.jpg", label)]
 
 
 def test_check_finds_what_is_hidden_among_good_photos(color_photos, tmp_path):

@@ -1,58 +1,84 @@
-"""A folder of class folders, with or without `train/`, `val/` and `test/` above them."""
+"""One folder for each class, with or without split folders such as `train/` above them."""
 
-from collections import defaultdict
+import functools
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 
-from keras_deepconv.data.source import SPLIT_SPELLINGS, TRAIN, Example, FileSource
-from keras_deepconv.errors import DataError, some_of, warn
-from keras_deepconv.images.listing import list_photos
+from keras_deepconv.data.formats.folder_tree import ClassFolder, find_class_folders, folder_tree
+from keras_deepconv.data.formats.other_annotations import other_annotations
+from keras_deepconv.data.formats.reader import Reader
+from keras_deepconv.data.formats.split_lists import listed_splits
+from keras_deepconv.data.options import FROM_FOLDERS
+from keras_deepconv.data.source import TRAIN, Example, FileSource
+from keras_deepconv.errors import DataError
 from keras_deepconv.labels import fold
 
 
-def read_class_folders(root: Path) -> FileSource:
-    listing = list_photos(root)
-    has_splits = _has_split_folders(listing.photos)
-    examples, unlabelled = [], []
-    labels: dict[str, str] = {}  # One string for each class, however many photos it has.
-    for name in listing.photos:
-        *folders, _ = name.split("/", 2)
-        split = SPLIT_SPELLINGS.get(folders[0].lower()) if has_splits and folders else None
-        if len(folders) <= has_splits or (has_splits and split is None):
-            unlabelled.append(name)
+class ClassFolders(Reader):
+    def fits(self) -> bool:
+        return self.near_miss() is None
+
+    def near_miss(self) -> str | None:
+        return self._found if isinstance(self._found, str) else None
+
+    def how_to_choose(self) -> str:
+        return f"`label_column` as {FROM_FOLDERS!r}"
+
+    def read(self) -> FileSource:
+        examples, unlabelled = self.photos()
+        layout, origin, lists = "class folders", None, []
+        if any(example.split for example in examples):
+            layout, origin = "class folders and split folders", "the folders' names"
         else:
-            label = folders[has_splits]
-            examples.append(Example(name, labels.setdefault(label, label), split))
-    if not examples:
-        found = "its photos are not in any" if unlabelled else "it holds no photos"
-        raise DataError(f"{root} needs one folder of photos for each class; {found}.")
-    if unlabelled:
-        warn(f"Left out {len(unlabelled)} photo(s) in no class folder: {some_of(unlabelled)}.")
-    if has_splits:
-        _spell_as_in_training(examples)
-    return FileSource(root, root, examples, [*listing.ignored, *unlabelled])
+            splits, lists = listed_splits(self.folder, {example.name for example in examples})
+            for example in examples:
+                example.split = splits.get(example.name)
+            origin = ", ".join(lists) or None
+        root = self.folder.root
+        ignored = [name for name in self.folder.listing.ignored if name not in lists]
+        source = FileSource(root, root, examples, ignored)
+        source.layout, source.split_origin, source.unlabelled = layout, origin, unlabelled
+        return source
+
+    def photos(self) -> tuple[list[Example], list[str]]:
+        """The photos that are in class folders, and the names of the others."""
+        assert not isinstance(self._found, str)
+        spellings = _spellings_in_training(self._found)
+        by_path = {inner.path: one for one in self._found for inner in one.folder.walk()}
+        examples, unlabelled = [], []
+        for name in self.folder.listing.photos:
+            if one := by_path.get(name.rpartition("/")[0]):
+                examples.append(Example(name, spellings[one.label], one.split))
+            else:
+                unlabelled.append(name)
+        return examples, unlabelled
+
+    @functools.cached_property
+    def _found(self) -> list[ClassFolder] | str:
+        """The class folders, or a message that says why there are none."""
+        root, listing = self.folder.root, self.folder.listing
+        trust_names = self.folder.options.label_column == FROM_FOLDERS
+        if not trust_names and (annotations := other_annotations(root, listing)):
+            return (
+                f"{root} has annotations of objects ({annotations}), which are for "
+                "`train-detector` and `train-localizer`. If its folders are classes too, pass "
+                f"{self.how_to_choose()}."
+            )
+        counts = Counter(name.rpartition("/")[0] for name in listing.photos)
+        try:
+            return find_class_folders(folder_tree(counts.items()), trust_names)
+        except DataError as error:
+            return f"{root} {error}"
 
 
-def _has_split_folders(names: Sequence[str]) -> bool:
-    """Tells `train/cats/1.jpg` from `train/1.jpg`, a photo of a train."""
-    nested = direct = 0
-    has_other_folders = has_training = False
-    for name in names:
-        top, *rest = name.split("/", 2)
-        split = SPLIT_SPELLINGS.get(top.lower())
-        has_other_folders |= split is None and bool(rest)
-        has_training |= split == TRAIN
-        nested += split is not None and len(rest) == 2
-        direct += split == TRAIN and len(rest) == 1
-    return nested > direct and (has_training or not has_other_folders)
-
-
-def _spell_as_in_training(examples: Sequence[Example]) -> None:
-    """`val/Cats` is the class of `train/cats`."""
-    spellings = defaultdict(list)
-    for label in {example.label for example in examples if example.split == TRAIN}:
-        spellings[fold(label)].append(label)
-    labels = {example.label for example in examples}
-    renamed = {label: found[0] for label in labels if len(found := spellings[fold(label)]) == 1}
-    for example in examples:
-        example.label = renamed.get(example.label, example.label)
+def _spellings_in_training(classes: Sequence[ClassFolder]) -> dict[str, str]:
+    """Maps each label to its spelling in the training folder: `val/Cats` is `train/cats`."""
+    in_training = defaultdict(set)
+    for one in classes:
+        if one.split == TRAIN:
+            in_training[fold(one.label)].add(one.label)
+    spellings = {}
+    for one in classes:
+        matches = in_training[fold(one.label)]
+        spellings[one.label] = min(matches) if len(matches) == 1 else one.label
+    return spellings

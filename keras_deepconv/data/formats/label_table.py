@@ -1,4 +1,4 @@
-"""A CSV of `file,label`, and optionally `split`, with paths relative to it."""
+"""What the cells of any table of photos mean: file names, splits and spellings of labels."""
 
 import functools
 import os
@@ -8,8 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from keras_deepconv.data.formats.tables import read_table
-from keras_deepconv.data.source import SPLIT_SPELLINGS, Example, FileSource
+from keras_deepconv.data.split_names import split_named
 from keras_deepconv.errors import DataError, some_of, warn
 from keras_deepconv.images.listing import has_photo_suffix
 from keras_deepconv.labels import fold
@@ -20,51 +19,23 @@ FILE_HEADINGS = (
 )
 LABEL_HEADINGS = ("label", "labels", "classname", "class", "category", "target", "species", "breed")
 SPLIT_HEADINGS = ("split", "subset", "set")
-
-
-def read_label_table(path: Path) -> FileSource:
-    columns = {"file": FILE_HEADINGS, "label": LABEL_HEADINGS, "split": SPLIT_HEADINGS}
-    find = file_finder(path.parent)
-    examples: dict[str, Example] = {}
-    unlabelled = []
-    repeats = []
-    for line, cells in read_table(path, columns, required=("file", "label")):
-        if not cells["file"]:
-            raise DataError(f"{path}, line {line}: the label {cells['label']!r} has no file.")
-        name = find(cells["file"])
-        if not cells["label"]:
-            unlabelled.append(name)
-            continue
-        example = Example(name, cells["label"], read_split(path, line, cells.get("split")))
-        if examples.setdefault(name, example) is not example:
-            repeats.append((line, example))
-    if not examples:
-        raise DataError(f"{path} lists no labelled photos.")
-    for line, example in repeats:
-        first = examples[example.name]
-        if fold(first.label) != fold(example.label):
-            raise DataError(
-                f"{path}, line {line}: {example.name!r} is labelled both {first.label!r} and "
-                f"{example.label!r}; keep one."
-            )
-    if unlabelled:
-        warn(f"Left out {len(unlabelled)} row(s) of {path} with no label: {some_of(unlabelled)}.")
-    # Sorting the spreadsheet must not change a run.
-    ordered = [examples[name] for name in sorted(examples)]
-    spellings = merge_spellings(path, [example.label for example in ordered])
-    for example in ordered:
-        example.label = spellings[example.label]
-    return FileSource(path, path.parent, ordered, unlabelled)
+_LONGEST_PATH = 1024  # Longer cells are text, such as a photo in base64.
 
 
 def read_split(path: Path, line: int, cell: str | None) -> str | None:
-    if cell and cell.lower() not in SPLIT_SPELLINGS:
+    """The split that a cell names, or None if the cell is empty."""
+    if not cell:
+        return None
+    if (split := split_named(cell)) is None:
         raise DataError(f"{path}, line {line}: split {cell!r} is not train, validation or test.")
-    return SPLIT_SPELLINGS[cell.lower()] if cell else None
+    return split
 
 
 def merge_spellings(path: Path, labels: Sequence[str]) -> dict[str, str]:
-    """Maps each label to its commonest spelling. Single letters differ by case on purpose."""
+    """Maps each label to its most common spelling, so that `Cat` and `cat` are one class.
+
+    Labels of a single letter keep their case, because `A` and `a` are classes of handwriting.
+    """
     groups = defaultdict(list)
     for label, _ in Counter(labels).most_common():
         groups[label if len(label) == 1 else fold(label)].append(label)
@@ -74,15 +45,32 @@ def merge_spellings(path: Path, labels: Sequence[str]) -> dict[str, str]:
     return {label: group[0] for group in groups.values() for label in group}
 
 
-def file_finder(root: Path) -> Callable[[str], str]:
-    """Finds a typed path as Windows and macOS would, and with its ending left off."""
+def loosely(name: str) -> str:
+    """The form in which Windows and macOS take two file names to be equal."""
+    return unicodedata.normalize("NFC", name).casefold()
 
-    def loosely(name: str) -> str:
-        return unicodedata.normalize("NFC", name).casefold()
+
+def tidy_path(typed: str) -> str:
+    """A path from a table, with forward slashes, without "./", and with `~` expanded."""
+    path = typed.replace("\\", "/")
+    if path.startswith("~/"):
+        path = Path.home().as_posix() + path[1:]
+    return posixpath.normpath(path)
+
+
+def file_finder(root: Path) -> Callable[[str], str]:
+    """Makes a function that turns a typed path into the true name of a file under `root`.
+
+    The typed path may have another letter case, backslashes, or no file ending. If no single file
+    matches, it is returned as it is, so that the scan reports it as missing.
+    """
 
     @functools.cache
     def entries(folder: str) -> frozenset[str]:
-        return frozenset(os.listdir(root / folder) if (root / folder).is_dir() else ())  # noqa: PTH208
+        try:
+            return frozenset(os.listdir(root / folder))  # noqa: PTH208
+        except (OSError, ValueError):  # The cell does not name a folder that can be listed.
+            return frozenset()
 
     @functools.cache
     def loose_entries(folder: str) -> dict[str, list[str]]:
@@ -96,7 +84,7 @@ def file_finder(root: Path) -> Callable[[str], str]:
     @functools.lru_cache(maxsize=4096)
     def resolve(path: str) -> str:
         folder, name = posixpath.split(path)
-        if not name:
+        if not name or len(path) > _LONGEST_PATH:
             return path
         folder = resolve(folder)
         if name not in entries(folder):
@@ -104,4 +92,4 @@ def file_finder(root: Path) -> Callable[[str], str]:
             name = matches[0] if len(matches) == 1 else name
         return posixpath.join(folder, name)
 
-    return lambda typed: resolve(posixpath.normpath(typed.replace("\\", "/")))
+    return lambda typed: resolve(tidy_path(typed))

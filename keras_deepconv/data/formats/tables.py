@@ -14,8 +14,8 @@ from keras_deepconv.errors import DataError
 from keras_deepconv.images.listing import has_photo_suffix
 
 MAX_BYTES = 2**30  # ImageNet's list takes 60 MB.
-_DELIMITERS = ",;\t|"
-_MOST_TITLE_ROWS = 50
+DELIMITERS = ",;\t|"
+MOST_TITLE_ROWS = 50
 
 Row = tuple[int, dict[str, str]]  # A line number, and that line's cells by column.
 
@@ -31,21 +31,22 @@ def read_table(
             header must have exactly these, in this order.
     """
     text = read_text(path)
-    for delimiter in _DELIMITERS:
-        rows = _rows(path, text, delimiter)
-        for _, header in itertools.islice(rows, _MOST_TITLE_ROWS):
+    for delimiter in DELIMITERS:
+        rows = read_rows(path, text, delimiter)
+        for _, header in itertools.islice(rows, MOST_TITLE_ROWS):
             positions = _positions(path, header, columns)
             if all(column in positions for column in required):
                 return _cells(path, rows, header, positions)
-    for delimiter in _DELIMITERS:
-        _, first = next(_rows(path, text, delimiter), (0, []))
+    for delimiter in DELIMITERS:
+        _, first = next(read_rows(path, text, delimiter), (0, []))
         if len(first) == len(required) and has_photo_suffix(first[0]):
             positions = {column: index for index, column in enumerate(required)}
-            return _cells(path, _rows(path, text, delimiter), required, positions)
+            return _cells(path, read_rows(path, text, delimiter), required, positions)
     raise DataError(f"{path} needs a header row with the columns {','.join(required)}.")
 
 
 def read_text(path: Path) -> str:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252."""
     if path.stat().st_size > MAX_BYTES:
         raise DataError(f"{path} is past the limit of {MAX_BYTES // 2**30} GB for a table.")
     content = path.read_bytes()
@@ -58,7 +59,8 @@ def read_text(path: Path) -> str:
     return text.removeprefix("\ufeff")  # The byte order mark that Excel puts before UTF-8.
 
 
-def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def read_rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Yields the line number and the trimmed cells of each row that is not empty."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
@@ -71,10 +73,15 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str
         raise DataError(f"{path}, line {reader.line_num}: {error}.") from error
 
 
+def plain_heading(heading: str) -> str:
+    """The form in which `File Name` and `file_name` are equal."""
+    return re.sub(r"[\W_]", "", heading.casefold())
+
+
 def _positions(
     path: Path, header: Sequence[str], columns: Mapping[str, Sequence[str]]
 ) -> dict[str, int]:
-    headings = [re.sub(r"[\W_]", "", cell.casefold()) for cell in header]
+    headings = [plain_heading(cell) for cell in header]
     positions = {}
     for column, names in columns.items():
         if best := next((name for name in names if name in headings), None):
@@ -93,12 +100,23 @@ def _cells(
     for line, cells in rows:
         if cells == header:
             continue
-        if len(cells) > len(header):
-            raise DataError(
-                f"{path}, line {line}: {len(cells)} cells under {len(header)} columns. "
-                "Put quotes around a name that holds the separator."
-            )
-        if any("\n" in cells[index] for index in positions.values() if index < len(cells)):
-            raise DataError(f"{path}, line {line}: a cell spans lines; is a quote left open?")
-        padded = cells + [""] * (len(header) - len(cells))
-        yield line, {column: padded[index] for column, index in positions.items()}
+        padded = padded_row(path, line, cells, len(header))
+        chosen = {column: padded[index] for column, index in positions.items()}
+        for cell in chosen.values():
+            require_one_line(path, line, cell)
+        yield line, chosen
+
+
+def padded_row(path: Path, line: int, cells: list[str], width: int) -> list[str]:
+    """Adds empty cells up to the header's `width`, and refuses a row that is wider."""
+    if len(cells) > width:
+        raise DataError(
+            f"{path}, line {line}: {len(cells)} cells under {width} columns. "
+            "Put quotes around a name that holds the separator."
+        )
+    return cells + [""] * (width - len(cells))
+
+
+def require_one_line(path: Path, line: int, cell: str) -> None:
+    if "\n" in cell:
+        raise DataError(f"{path}, line {line}: a cell spans lines; is a quote left open?")

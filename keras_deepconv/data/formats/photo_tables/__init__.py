@@ -1,0 +1,1 @@
+"""Tables in which one column names photos, found by what their cells hold."""
