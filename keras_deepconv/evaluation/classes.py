@@ -42,7 +42,7 @@ def evaluate_classifier(
         names_are_stated: Whether the user gave `class_names`.
         published: The figures to add if `data` turns out to be ImageNet's validation set.
     """
-    source = open_source(data, options, multi_label=True)
+    source = open_source(data, options)
     split = choose_split(source, split)
     provenances = [runtime.provenance for runtime in scorer.runtimes]
     if not names_are_stated and not any("recipe" in provenance for provenance in provenances):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from keras_deepconv._util import files
-from keras_deepconv.data.source import Example, Source
+from keras_deepconv.data.source import Example, Source, joined_labels
 from keras_deepconv.errors import DataError
 from keras_deepconv.evaluation import metrics
 from keras_deepconv.evaluation.mistakes import (
@@ -121,7 +121,7 @@ class MultiLabelAnswers:
         return row
 
     def _ids_in(self, mask: np.ndarray) -> str:
-        return " + ".join(self._classes.ids[index] for index in np.flatnonzero(mask))
+        return joined_labels(self._classes.ids[index] for index in np.flatnonzero(mask))
 
     def _worst_mistakes(self) -> list[Mistake]:
         """The photos with the surest wrong decision, each with its worst missed and extra class."""

@@ -13,7 +13,7 @@ from keras_deepconv.data.source import Source
 from keras_deepconv.data.unlabelled import open_photos
 from keras_deepconv.features.extractor import FeatureExtractor, described_settings
 from keras_deepconv.features.store import FeatureStore, Job, open_store
-from keras_deepconv.features.verifying import require_same_rows
+from keras_deepconv.features.verifying import verify_rows
 from keras_deepconv.models.arguments import ModelArgument, Preprocessing, WeightsArgument
 
 
@@ -120,7 +120,7 @@ def extract_features(
         job = _job_of(extractor, source)
         store.require_job(job)
         if store.needs_verifying:
-            require_same_rows(store, extractor, source)
+            verify_rows(store, extractor, source)
         store.begin(job, [choice.name for choice in extractor.choices])
         if not store.has_every_photo:
             _add_remaining_photos(store, extractor, source)

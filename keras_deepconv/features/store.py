@@ -28,6 +28,7 @@ from keras_deepconv.errors import ImageError, UsageError, first_line
 
 FORMAT_VERSION = 2
 _STATE = "features.json"
+_COLUMNS = ("file", "label")
 _FLOAT32 = np.dtype("<f4")
 _SECONDS_BETWEEN_RECORDS = 2.0
 _DIFFERENCES = {"model": "another model", "photos": "other photos", "labels": "other labels"}
@@ -128,6 +129,12 @@ class FeatureStore:
         _, *rows = csv.reader(io.StringIO(text, newline=""))
         return [(files.csv_cell(name), files.csv_cell(label)) for name, label in rows]
 
+    def rewrite_photos(self, photos: Sequence[tuple[str, str]]) -> None:
+        """Replaces the name and label of each row."""
+        path = _current(self.file_list)
+        files.write_text(path, files.csv_text(_COLUMNS, photos))
+        self._state["list_bytes"] = path.stat().st_size
+
     def stored_array(self, name: str) -> np.ndarray:
         """The rows that are done, mapped into memory."""
         shape = (self.rows, *self._shapes[name])
@@ -140,7 +147,7 @@ class FeatureStore:
         with contextlib.ExitStack() as stack:
             listing = stack.enter_context(_open_partial(self.file_list, self._state["list_bytes"]))
             if not self._state["list_bytes"]:
-                listing.write(files.encode(files.csv_text(("file", "label"), ())))
+                listing.write(files.encode(files.csv_text(_COLUMNS, ())))
             arrays = {
                 name: stack.enter_context(_open_partial(path, self._array_bytes(name)))
                 for name, path in self.arrays.items()

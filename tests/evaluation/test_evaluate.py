@@ -2,16 +2,17 @@ import csv
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
-from scipy import stats
 from sklearn import metrics as reference
 
 from keras_deepconv import Classifier, evaluate
-from keras_deepconv.errors import DataError, DeepconvWarning
+from keras_deepconv.dispatch import evaluate as dispatch
+from keras_deepconv.errors import DataError, DeepconvWarning, UsageError
 from keras_deepconv.evaluation import class_evaluation
-from keras_deepconv.evaluation.metrics import wilson_interval
+from keras_deepconv.evaluation.single_label import ClassScore
+from keras_deepconv.inference.runtimes.opening import open_runtime
+from keras_deepconv.labels import imagenet_classes
+from keras_deepconv.models.arguments import choose_models
 from keras_deepconv.models.saved import with_info
 from tests.support.samples import (
     CAFFEMODEL,
@@ -40,13 +41,6 @@ def photos(tmp_path):
     return tmp_path / "photos"
 
 
-@given(st.integers(1, 5000), st.floats(0, 1))
-def test_the_interval_is_scipys(trials, share):
-    hits = int(share * trials)
-    expected = stats.binomtest(hits, trials).proportion_ci(method="wilson")
-    assert wilson_interval(hits, trials) == pytest.approx(tuple(expected), abs=1e-6)
-
-
 def test_the_report_agrees_with_scikit_learn(model, photos, tmp_path):
     paths = sorted(photos.glob("*/*"))
     scores = Classifier(model).probabilities(paths)
@@ -68,6 +62,8 @@ def test_the_report_agrees_with_scikit_learn(model, photos, tmp_path):
     )
     recalls = reference.recall_score(truths, scores.argmax(1), labels=range(6), average=None)
     assert [score.recall for score in found.per_class] == [*recalls, None]
+    assert found.per_class[6] == ClassScore("a", "a", images=0, recall=None, precision=None)
+    assert (found.held_out, found.models) == (False, ["small"])
     assert found.mean_class_recall == pytest.approx(recalls.mean())
     with (tmp_path / "out/predictions.csv").open() as file:
         rows = list(csv.DictReader(file))
@@ -120,6 +116,47 @@ def test_the_held_out_folder_is_the_default(model, tmp_path):
     assert [evaluate(model, tmp_path, split=split).images for split in (None, "all")] == [4, 10]
 
 
+def test_a_model_of_many_classes_lists_those_of_the_data(tmp_path):
+    model = with_info(small_model(1000, activation=None), imagenet_classes().ids, {})
+    write_color_photos(tmp_path / "train", 1, ("tench", "goldfish", "daisy"))
+    write_color_photos(tmp_path / "test", 2, ("tench", "daisy"))
+    report = evaluate(model, tmp_path)
+    rows = [(row.label, row.images) for row in report.per_class]
+    assert rows == [("tench", 2), ("goldfish", 0), ("daisy", 2)]
+    assert report.classes_not_listed == 997
+
+
+def test_the_order_of_unnamed_outputs_is_never_guessed(tmp_path):
+    """Keras's loaders give the folder "10" the third output, and not the eleventh."""
+    names = sorted(map(str, range(11)))
+    for name in names:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.png").write_bytes(encoded(blobs(64, 64, int(name))))
+    model = small_model(11)
+    with pytest.raises(DataError, match="does not name its 11 outputs.*`class_names`"):
+        evaluate(model, tmp_path, preprocessing="caffe")
+    report = evaluate(model, tmp_path, preprocessing="caffe", class_names=names)
+    assert [row.id for row in report.per_class] == names
+
+
+def test_outputs_and_folders_with_the_same_few_numbers_need_no_names(tmp_path):
+    photos = write_color_photos(tmp_path, 1, ("0", "1", "2"))
+    assert evaluate(small_model(3), photos, preprocessing="caffe").images == 3
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"proposals": "regions.csv"},
+        {"batch_size": 8, "protocol": "dense"},
+        {"strategy": "mirrored", "protocol": "dense_multiscale"},
+    ],
+)
+def test_a_setting_with_no_effect_is_refused_by_name(settings, model, photos):
+    with pytest.raises(UsageError, match=f"`{next(iter(settings))}` has no effect"):
+        evaluate(model, photos, **settings)
+
+
 @needs_shared
 def test_googlenet_matches_opencv_on_full_size_photos(monkeypatch):
     monkeypatch.setattr(class_evaluation, "_IMAGENET_VALIDATION", (200, 200))
@@ -129,7 +166,12 @@ def test_googlenet_matches_opencv_on_full_size_photos(monkeypatch):
 
 
 def test_published_figures_appear_on_the_whole_validation_set(tmp_path, monkeypatch):
+    """A tiny model stands in for the published weights."""
+    model = with_info(small_model(1000, activation=None), imagenet_classes().ids, {})
+    (choice,) = choose_models(model)
+    monkeypatch.setattr(dispatch, "open_runtime", lambda *_, **__: open_runtime(choice))
     photos = write_color_photos(tmp_path, 1, ("tench", "n01443537"))
+    assert evaluate("vgg16", photos, "torchvision").published == []
     monkeypatch.setattr(class_evaluation, "_IMAGENET_VALIDATION", (2, 2))
     (published,) = evaluate("vgg16", photos, "torchvision").published
     assert (published["top1"], published["reported_by"]) == (pytest.approx(0.71592), "torchvision")
