@@ -1,4 +1,4 @@
-"""Frozen plain data shared by every level. Each record survives JSON."""
+"""Immutable records that the whole package shares. Each can be written as JSON."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -20,6 +20,14 @@ BVLC_INPUT = Normalization("bgr", (104.0, 117.0, 123.0))
 TORCHVISION_INPUT = Normalization("rgb", (123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
 # torchvision's GoogLeNet undoes the usual normalisation and applies this one.
 SYMMETRIC_INPUT = Normalization("rgb", (127.5, 127.5, 127.5), (127.5, 127.5, 127.5))
+# The values of `preprocessing`. The last three are the modes of Keras's `preprocess_input`.
+CONVENTIONS = {
+    "rgb": Normalization("rgb", (0.0, 0.0, 0.0)),
+    "unit": Normalization("rgb", (0.0, 0.0, 0.0), (255.0, 255.0, 255.0)),
+    "caffe": KERAS_INPUT,
+    "tf": SYMMETRIC_INPUT,
+    "torch": TORCHVISION_INPUT,
+}
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,14 @@ class Architecture:
 
 @dataclass(frozen=True)
 class Prediction:
-    """One answer. `id` is the WordNet id for ImageNet classes, and otherwise the class name."""
+    """One class in a model's answer for a photo.
+
+    Attributes:
+        index: The class's position among the model's outputs.
+        id: The WordNet id for an ImageNet class, and otherwise the class name.
+        label: The class's name for people.
+        probability: From 0 to 1.
+    """
 
     index: int
     id: str

@@ -8,16 +8,23 @@ import numpy as np
 from PIL import Image
 
 from keras_deepconv.errors import ImageError, UsageError, require_count
+from keras_deepconv.images.file_objects import FileObject, is_file_object, read_file_object
 from keras_deepconv.images.listing import expand_folders
 from keras_deepconv.images.reading import PhotoInput
 from keras_deepconv.inference.ranking import ranking
 from keras_deepconv.inference.runtimes.opening import open_runtime
 from keras_deepconv.inference.scorer import Scorer
-from keras_deepconv.models.arguments import ModelArgument, WeightsArgument, choose_models
+from keras_deepconv.models.arguments import (
+    ClassNames,
+    ModelArgument,
+    Preprocessing,
+    WeightsArgument,
+    choose_models,
+)
 from keras_deepconv.protocols import find_protocol
-from keras_deepconv.records import Prediction
+from keras_deepconv.records import MultiLabelPrediction, Prediction
 
-Photos = PhotoInput | Iterable[PhotoInput]
+Photos = PhotoInput | FileObject | Iterable[PhotoInput | FileObject]
 
 
 class Classifier:
@@ -30,12 +37,24 @@ class Classifier:
             ensemble, a list in the same order.
         protocol: Which views of each photo to average: "center", "crops10", "crops144",
             "crops150", "dense", "dense_multiscale" or "dense_and_crops".
-        scales: Short sides to use in place of the protocol's own.
+        scales: Short sides, in pixels, to use in place of the protocol's own.
         precision: "float32" or "bfloat16".
-        batch_size: Crops to run at once. By default, what suits the device.
-        class_names: For a model that does not carry its own.
-        runtime: "tensorflow" or "openvino". By default OpenVINO runs the crops on a processor, if
-            it is installed.
+        batch_size: How many crops to run at once. By default, what suits the device.
+        preprocessing: What your own Keras model or weights file takes: "rgb" (0-255), "unit"
+            (0-1), Keras's "caffe", "tf" or "torch", or a function of a float32 batch of RGB
+            pixels. For an ensemble it may be a list, with None for models that know theirs.
+        class_names: A name for each output, or a text file with one on each line.
+        runtime: "auto", "tensorflow" or "openvino". With "auto", OpenVINO runs the crops on a CPU
+            if it is installed.
+
+    Raises:
+        UsageError: If an argument is wrong or has no effect, if a Keras model's input convention
+            is not known, or if TensorFlow ran before this process was forked.
+        WeightsError: If a file is damaged or holds another network.
+
+    Example:
+        >>> classifier = Classifier("googlenet")
+        >>> mine = Classifier("pets.keras", preprocessing="unit", class_names=["cat", "dog"])
     """
 
     def __init__(
@@ -47,14 +66,15 @@ class Classifier:
         scales: Sequence[int] | None = None,
         precision: str = "float32",
         batch_size: int | None = None,
-        class_names: Sequence[str] | None = None,
+        preprocessing: Preprocessing | Sequence[Preprocessing] = None,
+        class_names: ClassNames = None,
         runtime: str = "auto",
     ) -> None:
         chosen = find_protocol(protocol, scales)
-        runtimes = [
-            open_runtime(choice, precision, runtime=runtime)
-            for choice in choose_models(model, weights, class_names=class_names)
-        ]
+        choices = choose_models(
+            model, weights, preprocessing=preprocessing, class_names=class_names
+        )
+        runtimes = [open_runtime(choice, precision, runtime=runtime) for choice in choices]
         self._scorer = Scorer(runtimes, chosen, batch_size)
 
     @property
@@ -68,26 +88,57 @@ class Classifier:
         return self._scorer.classes.labels
 
     @property
+    def multi_label(self) -> bool:
+        """Whether a photo can have several classes, each with a probability of its own."""
+        return self._scorer.thresholds is not None
+
+    @property
     def runtime(self) -> str:
         """The library that has run the model's convolutions."""
         return " + ".join(dict.fromkeys(runtime.library for runtime in self._scorer.runtimes))
 
     def predict(self, photos: Photos, top_k: int = 5) -> list[list[Prediction]]:
-        """The best `top_k` classes of each photo, best first.
+        """Finds the most likely classes of each photo.
 
         Args:
-            photos: A path, a folder, encoded bytes, a Pillow image or `uint8` RGB pixels; or any
-                number of them. A folder stands for the photos under it, sorted by name.
+            photos: A path, a folder, encoded bytes, a file object, a Pillow image or `uint8` RGB
+                pixels; or any number of them. A folder stands for the photos under it, by name.
+            top_k: How many classes to return for each photo.
+
+        Returns:
+            For each photo, its predictions, best first. A multi-label model's are
+            `MultiLabelPrediction`s, and include every present class, even beyond `top_k`.
 
         Raises:
             ImageError: At the first photo that cannot be read. `stream` goes on instead.
+
+        Example:
+            >>> (predictions,) = classifier.predict("cat.jpg", top_k=3)
+            >>> print(predictions[0].label, predictions[0].probability)
         """
         return [or_raise(result) for _, result in self.stream(photos, top_k)]
 
     def stream(
         self, photos: Photos, top_k: int = 5
     ) -> Iterator[tuple[str, list[Prediction] | ImageError]]:
-        """Yields each photo's name with its predictions, or with the reason it has none."""
+        """Predicts as the photos are read, in constant memory, and goes on after a bad photo.
+
+        Args:
+            photos: A path, a folder, encoded bytes, a file object, a Pillow image or `uint8` RGB
+                pixels; or any number of them. A folder stands for the photos under it, by name.
+            top_k: How many classes to return for each photo.
+
+        Returns:
+            An iterator of each photo's name with its predictions, or with the `ImageError` that
+            says why it has none.
+
+        Raises:
+            UsageError: If an item is not a photo at all, such as an array of floats.
+
+        Example:
+            >>> for name, result in classifier.stream("photos"):
+            ...     print(name, result)
+        """
         require_count("top_k", top_k)
         return (
             (name, result if isinstance(result, ImageError) else self._best(result, top_k))
@@ -95,7 +146,22 @@ class Classifier:
         )
 
     def probabilities(self, photos: Photos) -> np.ndarray:
-        """Every class's probability: shape (photos, classes), in the order of `class_names`."""
+        """Computes the probability of every class.
+
+        Args:
+            photos: A path, a folder, encoded bytes, a file object, a Pillow image or `uint8` RGB
+                pixels; or any number of them. A folder stands for the photos under it, by name.
+
+        Returns:
+            A float32 array of shape (photos, classes), in the order of `class_names`.
+
+        Raises:
+            ImageError: At the first photo that cannot be read.
+
+        Example:
+            >>> classifier.probabilities(["cat.jpg", "dog.jpg"]).shape
+            (2, 1000)
+        """
         rows = [or_raise(result) for _, result in self._score(photos)]
         return np.array(rows, np.float32).reshape(-1, len(self.class_names))
 
@@ -103,33 +169,62 @@ class Classifier:
         return self._scorer.score((name, photo, name) for name, photo in named_photos(photos))
 
     def _best(self, probabilities: np.ndarray, top_k: int) -> list[Prediction]:
+        def fields(index: int) -> tuple[int, str, str, float]:
+            return index, self.class_names[index], self.labels[index], float(probabilities[index])
+
+        order, thresholds = ranking(probabilities), self._scorer.thresholds
+        if thresholds is None:
+            return [Prediction(*fields(index)) for index in order[:top_k].tolist()]
+        present = (probabilities >= thresholds).tolist()
         return [
-            Prediction(i, self.class_names[i], self.labels[i], float(probabilities[i]))
-            for i in ranking(probabilities)[:top_k].tolist()
+            MultiLabelPrediction(*fields(index), present[index])
+            for rank, index in enumerate(order.tolist())
+            if rank < top_k or present[index]
         ]
 
 
 def named_photos(photos: Photos) -> Iterator[tuple[str, PhotoInput]]:
-    """Each photo with the name that results and errors give it."""
+    """Each photo with the name that results and errors give it.
+
+    File objects are read here, on the caller's thread: a generator may close each one as soon as
+    the next is asked for.
+    """
     photos = _as_array_if_tensor(photos)
-    is_one = isinstance(photos, str | os.PathLike | bytes | bytearray | memoryview | Image.Image)
-    if isinstance(photos, np.ndarray) and photos.dtype.kind not in "OUS":
-        is_one = photos.ndim != 4
-    elif not is_one and not isinstance(photos, Iterable):
-        raise UsageError(f"Pass paths, encoded bytes or uint8 RGB arrays; received {photos!r}.")
-    many: Any = [photos] if is_one else photos
+    many: Any = [photos] if _is_one_photo(photos) else photos
+    if not isinstance(many, Iterable):
+        raise UsageError(
+            f"Pass paths, encoded bytes, file objects or uint8 RGB arrays; received {photos!r}."
+        )
     for index, photo in enumerate(many):
         if isinstance(photo, str | os.PathLike):
             yield from ((path, path) for path in expand_folders([photo]))
+        elif is_file_object(photo):
+            yield _read_or_defer(photo, f"photo {index}")
         else:
             yield f"photo {index}", _as_array_if_tensor(photo)
 
 
-def _as_array_if_tensor(value: Any) -> Any:
-    return value.numpy() if hasattr(value, "numpy") else value
-
-
 def or_raise(result: Any) -> Any:
+    """Returns `result`, or raises it if it is an `ImageError`."""
     if isinstance(result, ImageError):
         raise result
     return result
+
+
+def _is_one_photo(photos: Any) -> bool:
+    if isinstance(photos, np.ndarray) and photos.dtype.kind not in "OUS":
+        return photos.ndim != 4
+    single = str | os.PathLike | bytes | bytearray | memoryview | Image.Image
+    return isinstance(photos, single) or is_file_object(photos)
+
+
+def _read_or_defer(file: Any, default_name: str) -> tuple[str, PhotoInput]:
+    try:
+        content, name = read_file_object(file)
+    except ImageError:  # Decoding fails the same way, and reports it as this photo's result.
+        return default_name, file
+    return name or default_name, content
+
+
+def _as_array_if_tensor(value: Any) -> Any:
+    return value.numpy() if hasattr(value, "numpy") else value

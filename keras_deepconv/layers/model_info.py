@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 
+from keras_deepconv._util.format_versions import require_known_version
 from keras_deepconv.errors import WeightsError
 
 FORMAT_VERSION = 1
@@ -29,11 +30,7 @@ class ModelInfo(keras.layers.Layer):
         format_version: int = FORMAT_VERSION,
         **kwargs: Any,
     ) -> None:
-        if format_version > FORMAT_VERSION:
-            raise WeightsError(
-                f"This model has format version {format_version}, and this release reads up to "
-                f"{FORMAT_VERSION}; upgrade keras_deepconv."
-            )
+        require_known_version(format_version, FORMAT_VERSION, "This model", WeightsError)
         super().__init__(**({"dtype": "float32", "name": "model_info"} | kwargs))
         # Keras would wrap a list and walk it on every save.
         self._class_names = json.dumps(list(class_names))

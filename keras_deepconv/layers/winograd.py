@@ -1,4 +1,4 @@
-"""Convolutions that multiply less. They pay off on processors, where cuDNN is not there to."""
+"""3x3 convolutions with fewer multiplications, for CPUs. On a GPU, cuDNN already does this."""
 
 from types import SimpleNamespace
 from typing import Any
@@ -7,7 +7,9 @@ import keras
 import numpy as np
 from keras import ops
 
+from keras_deepconv.errors import WeightsError
 from keras_deepconv.layers import winograd_transforms
+from keras_deepconv.layers.winograd_transforms import KERNEL_SIZE
 
 
 def _ops() -> Any:
@@ -15,7 +17,7 @@ def _ops() -> Any:
         return ops
     import tensorflow as tf
 
-    # Keras's `take` spends passes on negative indices, which we never have.
+    # Keras's `take` is slower, because it handles negative indices. We have none.
     return SimpleNamespace(pad=tf.pad, reshape=tf.reshape, take=tf.gather, matmul=tf.matmul)
 
 
@@ -27,18 +29,30 @@ def _tiling(x: Any, plan: winograd_transforms.Transforms) -> winograd_transforms
 
 @keras.saving.register_keras_serializable(package="keras_deepconv")
 class WinogradConv2D(keras.layers.Layer):
-    """A "same" convolution of stride 1 for inference, which holds its kernel ready transformed."""
+    """A 3x3 "same" convolution of stride 1, for inference. It stores its kernel transformed.
 
-    def __init__(
-        self, filters: int, kernel_size: int, tile: int, activation: Any = None, **kwargs: Any
-    ) -> None:
+    Args:
+        filters: The number of output channels.
+        tile: The side of the squares of outputs that are computed together: 4 or 6.
+        activation: A Keras activation, or its name.
+    """
+
+    def __init__(self, filters: int, tile: int, activation: Any = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.filters, self.kernel_size, self.tile = filters, (kernel_size, kernel_size), tile
-        self.strides, self.activation = (1, 1), keras.activations.get(activation)
+        self.filters, self.tile = filters, tile
+        self.kernel_size, self.strides = (KERNEL_SIZE, KERNEL_SIZE), (1, 1)
+        self.activation = keras.activations.get(activation)
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "WinogradConv2D":
+        config = dict(config)
+        if config.pop("kernel_size") != KERNEL_SIZE:
+            raise WeightsError("Only 3x3 Winograd layers can be loaded; optimize the model again.")
+        return cls(**config)
 
     @property
     def plan(self) -> winograd_transforms.Transforms:
-        return winograd_transforms.transforms(self.tile, self.kernel_size[0])
+        return winograd_transforms.transforms(self.tile)
 
     def build(self, input_shape: tuple) -> None:
         shape = (self.plan.span**2, input_shape[-1], self.filters)
@@ -59,7 +73,7 @@ class WinogradConv2D(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {
             "filters": self.filters,
-            "kernel_size": self.kernel_size[0],
+            "kernel_size": KERNEL_SIZE,
             "tile": self.tile,
             "activation": keras.activations.serialize(self.activation),
         }
@@ -76,7 +90,7 @@ class TrainableWinograd(keras.layers.Layer):
         import tensorflow as tf
 
         xp, conv = _ops(), self.conv
-        plan = winograd_transforms.transforms(self.tile, conv.kernel_size[0])
+        plan = winograd_transforms.transforms(self.tile)
         tiling, channels, filters = _tiling(x, plan), x.shape[-1], conv.filters
 
         def convolve(x: Any, kernel: Any) -> tuple[Any, Any]:

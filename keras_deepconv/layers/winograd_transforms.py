@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+KERNEL_SIZE = 3
 _POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)  # Where the polynomials are evaluated, besides infinity.
 
 
@@ -26,29 +27,35 @@ class Transforms:
 
 
 @functools.cache
-def transforms(tile: int, kernel_size: int) -> Transforms:
-    span = tile + kernel_size - 1
+def transforms(tile: int) -> Transforms:
+    """The matrices for a 3x3 convolution that computes `tile` by `tile` outputs at a time."""
+    span = tile + KERNEL_SIZE - 1
 
     def evaluation(terms: int) -> np.ndarray:
         return np.vstack([np.vander(_POINTS[: span - 1], terms, True), np.eye(terms)[-1]])
 
-    one_axis = np.linalg.inv(evaluation(span)).T, evaluation(kernel_size), evaluation(tile).T
+    one_axis = np.linalg.inv(evaluation(span)).T, evaluation(KERNEL_SIZE), evaluation(tile).T
     return Transforms(tile, span, *(np.kron(m, m).astype(np.float32) for m in one_axis))
 
 
 def transform_kernel(xp: Any, kernel: Any, plan: Transforms) -> Any:
-    """From (size, size, in, out) to (span * span, in, out)."""
-    size, _, inputs, outputs = kernel.shape
-    flat = xp.matmul(plan.kernel, xp.reshape(kernel, (size * size, inputs * outputs)))
+    """From (3, 3, in, out) to (span * span, in, out)."""
+    inputs, outputs = kernel.shape[2:]
+    flat = xp.matmul(plan.kernel, xp.reshape(kernel, (KERNEL_SIZE**2, inputs * outputs)))
     return xp.reshape(flat, (plan.span**2, inputs, outputs))
 
 
+def _tile_count(side: Any, tile: int) -> Any:
+    """`side / tile`, rounded up. `math.ceil` would not work on a tensor."""
+    return (side + tile - 1) // tile
+
+
 class Tiling:
-    """How a batch of maps is cut into tiles. `ints` is NumPy, or `keras.ops` for free sizes."""
+    """How a batch of maps is cut into tiles. `ints` is NumPy, or `keras.ops` for tensors."""
 
     def __init__(self, ints: Any, count: Any, height: Any, width: Any, plan: Transforms) -> None:
         self.plan, self._ints, self._size = plan, ints, (count, height, width)
-        self._rows, self._columns = (-(-side // plan.tile) for side in (height, width))
+        self._rows, self._columns = (_tile_count(n, plan.tile) for n in (height, width))
 
     def cut(self, xp: Any, x: Any, channels: int, span: int) -> Any:
         """Each tile's `span` x `span` surroundings: shape (span * span, tiles * channels)."""

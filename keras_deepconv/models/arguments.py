@@ -1,19 +1,33 @@
-"""Reads `model` and `weights`, which every job takes in the same forms."""
+"""Reads the arguments that every job takes to choose its models. Imports no TensorFlow."""
 
 import dataclasses
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from keras_deepconv._util.files import Location
+from keras_deepconv._util.files import Location, is_remote, local_path
 from keras_deepconv.errors import UsageError
+from keras_deepconv.models.class_names import ClassNames as ClassNames
+from keras_deepconv.models.class_names import read_class_names
 from keras_deepconv.networks import registry
+from keras_deepconv.records import CONVENTIONS
+from keras_deepconv.weights.catalog import WEIGHTS_NAMES
 
-ModelArgument = Any  # A network's name, a run folder, a saved file, a Keras model; or a list.
+
+class KerasModel(Protocol):
+    """A `keras.Model`, described so that naming this type does not import Keras."""
+
+    name: str
+
+    @property
+    def layers(self) -> Sequence[Any]: ...
+
+
+OneModel = Location | KerasModel  # A network's name, a run folder, a saved file or a Keras model.
+ModelArgument = OneModel | Sequence[OneModel]
 Preprocessing = str | Callable[[Any], Any] | None
-ClassNames = Sequence[str] | Location | None
 WeightsArgument = Location | Sequence[Location | None] | None
 
 
@@ -32,35 +46,39 @@ class ModelChoice:
     def suffix(self) -> str:
         return Path(self.saved).suffix.lower() if isinstance(self.saved, str) else ""
 
+    @property
+    def has_published_weights(self) -> bool:
+        """Whether `weights` is a catalogue name, which never means a file or folder so named."""
+        return isinstance(self.weights, str) and self.weights in WEIGHTS_NAMES
+
 
 def choose_models(
     model: ModelArgument,
     weights: WeightsArgument = None,
     *,
-    preprocessing: Preprocessing = None,
+    preprocessing: Preprocessing | Sequence[Preprocessing] = None,
     class_names: ClassNames = None,
 ) -> list[ModelChoice]:
-    """Pairs models with weights: one for each model, or one for each network among them."""
+    """Pairs each model with the arguments that apply to it.
+
+    Args:
+        weights: One for each model, or one for each network among them.
+        preprocessing: One for all the models, or a list with one (or None) for each.
+    """
     choices = [_choose(one) for one in (model if isinstance(model, list | tuple) else [model])]
     if not choices:
         raise UsageError("`model` is an empty list.")
-    networks = [index for index, choice in enumerate(choices) if choice.request]
-    given = [weights] if isinstance(weights, str | os.PathLike) else list(weights or ())
-    if given and len(given) not in (len(choices), len(networks)):
-        raise UsageError(
-            f"Give `weights` once for each network, in the same order; received {len(given)} "
-            f"for {len(networks)}."
-        )
-    paired = dict(zip(range(len(choices)) if len(given) == len(choices) else networks, given))  # noqa: B905
-    for index, choice in enumerate(choices):
-        if choice.request:
-            choices[index] = ModelChoice(
-                choice.name, choice.request, paired.get(index) or "imagenet"
-            )
-        elif paired.get(index):
-            raise UsageError(f"{choice.name} holds its own weights; drop `weights`.")
-    stated: dict[str, Any] = {"preprocessing": preprocessing, "class_names": class_names}
-    return [dataclasses.replace(choice, **stated) for choice in choices]
+    names = read_class_names(class_names)
+    arguments = zip(
+        choices,
+        _weights_for_each(choices, weights),
+        _preprocessing_for_each(len(choices), preprocessing),
+        strict=True,
+    )
+    return [
+        dataclasses.replace(choice, weights=its_weights, preprocessing=stated, class_names=names)
+        for choice, its_weights, stated in arguments
+    ]
 
 
 def choose_one(
@@ -71,6 +89,7 @@ def choose_one(
     preprocessing: Preprocessing = None,
     class_names: ClassNames = None,
 ) -> ModelChoice:
+    """`choose_models` for a `job` that takes no ensemble."""
     choice, *others = choose_models(
         model, weights, preprocessing=preprocessing, class_names=class_names
     )
@@ -79,14 +98,53 @@ def choose_one(
     return choice
 
 
+def _weights_for_each(choices: Sequence[ModelChoice], weights: Any) -> list[Location | None]:
+    if isinstance(weights, list | tuple):
+        given = list(weights)
+    else:
+        given = [] if weights is None else [weights]
+    networks = [index for index, choice in enumerate(choices) if choice.request]
+    if given and len(given) not in (len(choices), len(networks)):
+        raise UsageError(
+            f"Give `weights` once for each network, in the same order; received {len(given)} "
+            f"for {len(networks)}."
+        )
+    positions = range(len(choices)) if len(given) == len(choices) else networks
+    by_position = {index: one for index, one in zip(positions, given, strict=False) if one}
+    for index, one in by_position.items():
+        if index not in networks:
+            raise UsageError(f"{choices[index].name} holds its own weights; drop `weights`.")
+        local_path(one, "weights")
+    by_position = dict.fromkeys(networks, "imagenet") | by_position
+    return [by_position.get(index) for index in range(len(choices))]
+
+
+def _preprocessing_for_each(count: int, preprocessing: Any) -> list[Preprocessing]:
+    if not isinstance(preprocessing, list | tuple):
+        preprocessing = [preprocessing] * count
+    if len(preprocessing) != count:
+        raise UsageError(
+            f"Give `preprocessing` once, or once for each model; received {len(preprocessing)} "
+            f"for {count}."
+        )
+    for one in preprocessing:
+        is_named = isinstance(one, str) and one in CONVENTIONS
+        if not (one is None or is_named or callable(one)):
+            raise UsageError(
+                f"`preprocessing` must be one of {', '.join(map(repr, CONVENTIONS))}, or a "
+                f"function of RGB pixels; received {one!r}."
+            )
+    return list(preprocessing)
+
+
 def _choose(model: Any) -> ModelChoice:
     if hasattr(model, "layers"):
         return ModelChoice(model.name, saved=model)
     if not isinstance(model, str | os.PathLike):
         raise UsageError(f"`model` must be a name, a path or a Keras model; received {model!r}.")
-    if isinstance(model, str) and "://" in model:
-        return ModelChoice(model, saved=model)
-    path = Path(model).expanduser()
+    if is_remote(model):
+        return ModelChoice(str(model), saved=str(model))
+    path = local_path(model, "model")
     if isinstance(model, str) and (request := registry.request_for(model)):
         if (path / "settings.json").is_file():
             raise UsageError(

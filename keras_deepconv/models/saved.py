@@ -1,6 +1,5 @@
 """Models together with their class names: saving them, and opening ours and users' own."""
 
-import dataclasses
 import json
 import zipfile
 from collections.abc import Sequence
@@ -12,16 +11,21 @@ import keras
 import numpy as np
 from keras import layers
 
-from keras_deepconv.errors import UsageError, WeightsError, first_line
+from keras_deepconv._util.progress import log
+from keras_deepconv.errors import WeightsError, first_line
 from keras_deepconv.images.augmentation import PAPER_SIDE
 from keras_deepconv.labels import Classes, imagenet_classes
-from keras_deepconv.layers import ModelInfo, PreprocessInput
-from keras_deepconv.passes.graph import Graph
-from keras_deepconv.passes.heads import last_activation, logits
+from keras_deepconv.layers import ModelInfo
+from keras_deepconv.models import pixels
+from keras_deepconv.models.arguments import Preprocessing
+from keras_deepconv.models.backbones import has_imagenet_top
+from keras_deepconv.models.class_names import ClassNames, numbered_classes, renamed
+from keras_deepconv.models.probabilities import ending_in_probabilities
+from keras_deepconv.models.thresholds import MULTI_LABEL_KEY
+from keras_deepconv.models.untouched import Untouched
+from keras_deepconv.passes.graph import Graph, can_open
+from keras_deepconv.passes.probing import run_on_array
 from keras_deepconv.protocols import DEFAULT_SCALE
-
-# Keras's own `preprocess_input` leaves a Stack in the graph.
-_NORMALIZERS = {"PreprocessInput", "Rescaling", "Normalization", "Stack"}
 
 
 @dataclass(frozen=True)
@@ -31,12 +35,16 @@ class LabelledModel:
     Attributes:
         graph: From float RGB pixels in 0-255, `side` by `side`, to probabilities.
         provenance: The network, its first weights, their licence, and measured accuracy.
+        untouched: The Keras model that `graph` was made from.
+        is_ours: Whether we built that model. Rewrites of any other are checked before use.
     """
 
     name: str
     graph: Graph
     classes: Classes
     provenance: dict[str, Any] = field(default_factory=dict)
+    untouched: Untouched | None = None
+    is_ours: bool = True
 
     @property
     def side(self) -> int:
@@ -45,6 +53,12 @@ class LabelledModel:
     @property
     def scale(self) -> int:
         return self.provenance.get("scale", DEFAULT_SCALE)
+
+    def reference(self, crops: np.ndarray) -> np.ndarray:
+        """The probabilities that the untouched Keras model gives `uint8` RGB crops."""
+        if self.untouched is None:
+            return run_on_array(self.graph, crops.astype(np.float32))
+        return self.untouched.probabilities(crops)
 
 
 def with_info(
@@ -69,6 +83,7 @@ def ending_in_info(
 
 
 def add_provenance(model: keras.Model, **facts: Any) -> None:
+    """Adds to the provenance of a model that ends in a `ModelInfo` layer."""
     model.layers[-1].provenance = json.dumps(read_info(model)[1] | facts)
 
 
@@ -76,19 +91,28 @@ def read_model(path: Path) -> keras.Model:
     if not zipfile.is_zipfile(path):
         raise WeightsError(f"{path} is empty, cut off or not a .keras file.")
     try:
-        return keras.saving.load_model(path, compile=False, safe_mode=True)
+        model = keras.saving.load_model(path, compile=False, safe_mode=True)
     except Exception as error:  # Keras wraps whatever a layer raises.
         cause: BaseException | None = error
         while cause is not None and not isinstance(cause, WeightsError):
             cause = cause.__cause__ or cause.__context__
-        raise WeightsError(f"Cannot load {path}: {first_line(cause or error)}.") from error
+        if cause is not None:
+            raise WeightsError(f"Cannot load {path}: {first_line(cause)}.") from error
+        raise WeightsError(
+            f"Cannot load {path}: {first_line(error)}. If it holds your own functions or layers, "
+            "load it with keras.saving.load_model and pass the model itself."
+        ) from error
+    if not isinstance(model, keras.Model):
+        raise WeightsError(f"{path} holds a {type(model).__name__}, and not a model.")
+    # Compiling would restore the optimizer too, and only the loss says anything about outputs.
+    model.loss = (_read_config(path).get("compile_config") or {}).get("loss")
+    return model
 
 
 def peek_provenance(path: Path) -> dict[str, Any] | None:
     """What `with_info` stored in a file, without loading the model; None for any other file."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            last = json.loads(archive.read("config.json"))["config"]["layers"][-1]
+        last = _read_config(path)["config"]["layers"][-1]
         return json.loads(last["config"]["provenance"])
     except (OSError, LookupError, TypeError, ValueError, zipfile.BadZipFile):
         return None
@@ -96,77 +120,85 @@ def peek_provenance(path: Path) -> dict[str, Any] | None:
 
 def read_info(model: keras.Model) -> tuple[list[str] | None, dict[str, Any]]:
     """The class names and provenance that `with_info` stored, if it did."""
-    last = model.layers[-1]
-    if not isinstance(last, ModelInfo):
+    info = _info_layer(model)
+    if info is None:
         return None, {}
-    return last.class_names, json.loads(last.provenance)
+    return info.class_names, json.loads(info.provenance)
 
 
-def pixel_graph(model: keras.Model, name: str, *, preprocessing: Any = None) -> Graph:
-    """`model` on square RGB pixels, normalised exactly once."""
-    graph = Graph.of(model)
-    height, width, channels = (*graph.input_shape, None, None, None)[:3]
-    if len(graph.input_shape) != 3 or height != width or channels not in (1, 3):
-        raise UsageError(
-            f"{name} must take square RGB or grey images; it takes {graph.input_shape}."
-        )
-    side = height or PAPER_SIDE
-    if not _normalizes_itself(graph):
-        graph = graph.before(PreprocessInput(), graph.input_shape)
-    if channels == 1:
-        graph = graph.before(_fixed_mix([[0.299], [0.587], [0.114]]), graph.input_shape)
-    return dataclasses.replace(graph, input_shape=(side, side, 3))
+def pixel_graph(model: keras.Model, name: str, *, preprocessing: Preprocessing = None) -> Graph:
+    """`model` on square RGB pixels in 0-255. It need not be a classifier.
+
+    Raises:
+        UsageError: If its input convention is neither known nor stated with `preprocessing`.
+    """
+    return pixels.on_pixels(model, name, preprocessing, _stored_facts(model))
 
 
 def label(
     model: keras.Model,
     name: str,
-    class_names: Any = None,
+    class_names: ClassNames = None,
     provenance: dict[str, Any] | None = None,
     *,
-    preprocessing: Any = None,
+    preprocessing: Preprocessing = None,
+    is_ours: bool = False,
 ) -> LabelledModel:
-    """Wraps any Keras classifier. With no names, 1,000 outputs are ImageNet's, others numbered."""
-    stored_names, stored_provenance = read_info(model)
-    graph = pixel_graph(model, name, preprocessing=preprocessing)
-    shape = graph.shapes()[graph.output]
-    if len(shape) != 1 or not any(isinstance(step.layer, layers.Dense) for step in graph.steps):
-        raise UsageError(f"{name} is not a classifier: it has no top, and returns shape {shape}.")
-    count = shape[0]
-    if count == 1:  # A binary classifier's one output is the odds of its second class.
-        both = layers.Dense(2, use_bias=False)
-        both.build((None, 1))
-        both.set_weights([np.array([[0.0, 1.0]])])
-        graph, count = logits(graph).then(both), 2
-    if last_activation(graph) not in ("softmax", "sigmoid"):
-        graph = graph.then(layers.Softmax(dtype="float32"))
+    """Wraps any Keras classifier.
 
-    names = class_names if class_names is not None else stored_names
-    if names is not None and (len(names) != count or len(set(names)) != count):
-        raise UsageError(
-            f"`class_names` needs {count} different names; received {len(set(names))}."
-        )
-    if names is None and count == len(imagenet_classes()):
+    Args:
+        class_names: By default the model's own, or ImageNet's for a published top, or numbers.
+        provenance: By default the model's own.
+        is_ours: Whether we have just built the model, so that it needs no check.
+    """
+    stored_names, stored_provenance = read_info(model)
+    provenance = provenance or stored_provenance
+    is_ours = is_ours or _ends_in_info(model)
+    graph, untouched = pixels.open_classifier(
+        model, name, preprocessing, _stored_facts(model), is_ours
+    )
+    is_imagenet = stored_names is None and has_imagenet_top(graph)
+    graph, untouched, multi_label = ending_in_probabilities(graph, untouched, name)
+    if multi_label:
+        provenance = provenance | {MULTI_LABEL_KEY: True}
+
+    if stored_names is not None:
+        classes = Classes.named(stored_names)
+    elif is_imagenet:
         classes = imagenet_classes()
     else:
-        classes = Classes.named(map(str, range(count) if names is None else names))
-    provenance = provenance or stored_provenance
-    if last_activation(graph) == "sigmoid":
-        provenance = provenance | {"multi_label": True}
-    return LabelledModel(name, graph, classes, provenance)
+        classes = numbered_classes(graph.shapes()[graph.output][0])
+    if class_names is None and stored_names is None and not is_ours:
+        naming = "taken to be ImageNet's" if is_imagenet else "numbered"
+        log.info(f"The classes of {name} are {naming}; `class_names` gives them other names.")
+    classes, provenance = renamed(classes, provenance, class_names, name)
+    return LabelledModel(name, graph, classes, provenance, untouched, is_ours)
 
 
-def _normalizes_itself(graph: Graph) -> bool:
-    for step in graph.steps:
-        if isinstance(step.layer, layers.Conv2D):
-            break
-        if type(step.layer).__name__ in _NORMALIZERS:
-            return True
-    return False
+def _read_config(path: Path) -> dict[str, Any]:
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("config.json"))
 
 
-def _fixed_mix(matrix: list[list[float]]) -> keras.Layer:
-    layer = layers.Conv2D(len(matrix[0]), 1, use_bias=False, dtype="float32")
-    layer.build((None, None, None, len(matrix)))
-    layer.set_weights([np.array(matrix)[None, None]])
-    return layer
+def _ends_in_info(model: keras.Model) -> bool:
+    return can_open(model) and isinstance(model.layers[-1], ModelInfo)
+
+
+def _info_layer(model: keras.Model) -> ModelInfo | None:
+    """The last layer, if it is a `ModelInfo`. A user may have nested our model in another."""
+    last = model
+    while can_open(last):
+        last = last.layers[-1]
+    return last if isinstance(last, ModelInfo) else None
+
+
+def _stored_facts(model: keras.Model) -> dict[str, Any] | None:
+    """What a run stored about the input of `model`; None if no run did."""
+    if _info_layer(model) is None:
+        return None
+    provenance = read_info(model)[1]
+    if provenance.get("recipe") == "svm":  # It is saved with the layers that convert its input.
+        provenance = {"preprocessing": "rgb"} | provenance
+    if "preprocessing" in provenance and not _ends_in_info(model):
+        return None  # The layers that a user put in front may change what it takes.
+    return provenance

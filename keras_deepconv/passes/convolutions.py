@@ -7,11 +7,10 @@ from keras import layers
 
 
 def is_ordinary_conv(layer: Any) -> bool:
-    return type(layer) is layers.Conv2D and (
-        layer.groups,
-        layer.dilation_rate,
-        layer.data_format,
-    ) == (1, (1, 1), "channels_last")
+    """Whether `layer` is a channels-last Conv2D with no groups, dilation or LoRA weights."""
+    if type(layer) is not layers.Conv2D or layer.lora_enabled:
+        return False
+    return (layer.groups, layer.dilation_rate, layer.data_format) == (1, (1, 1), "channels_last")
 
 
 def arrays_of(conv: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -21,6 +20,7 @@ def arrays_of(conv: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def conv_like(conv: layers.Conv2D, kernel: np.ndarray, bias: np.ndarray, **changes: Any) -> Any:
+    """A convolution with the config of `conv`, apart from `changes`, and with these arrays."""
     settings = {"filters": len(bias), "use_bias": True, "kernel_initializer": "zeros"}
     made = layers.Conv2D.from_config(conv.get_config() | settings | changes)
     made.build((None, None, None, kernel.shape[2]))

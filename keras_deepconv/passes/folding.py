@@ -13,7 +13,20 @@ from keras_deepconv.passes.graph import INPUT, Graph, Step, model_pass
 
 @model_pass
 def fold_batch_norm(graph: Graph) -> Graph:
-    """Makes each convolution, batch norm and ReLU one convolution."""
+    """Makes each convolution, batch norm and ReLU one convolution.
+
+    Args:
+        graph: A Functional or Sequential Keras model.
+
+    Returns:
+        A model for inference with the same outputs.
+
+    Raises:
+        UsageError: If the model is subclassed, or has several inputs or outputs.
+
+    Example:
+        >>> faster = passes.fold_batch_norm(applications.GoogLeNet(weights="torchvision"))
+    """
     replaced: dict[int, Step] = {}
     for step in graph.steps:
         conv, norm = step.layer, graph.only_reader(step.output)
@@ -46,6 +59,18 @@ def fold_input(graph: Graph) -> Graph:
     """Moves the input's channel order and scale into the first kernel.
 
     The mean stays as one subtraction: in the bias, it would also be taken from the zero padding.
+
+    Args:
+        graph: A Functional or Sequential Keras model.
+
+    Returns:
+        A model for inference with the same outputs.
+
+    Raises:
+        UsageError: If the model is subclassed, or has several inputs or outputs.
+
+    Example:
+        >>> faster = passes.fold_input(applications.VGG16(weights="torchvision"))
     """
     tensor = INPUT
     while (step := graph.only_reader(tensor)) and type(step.layer) in (
@@ -64,7 +89,7 @@ def fold_input(graph: Graph) -> Graph:
     ):
         return graph
 
-    # These layers are affine, so black and three primaries tell all about them.
+    # These layers are affine, so their outputs for black and the three primaries define them.
     probes = np.vstack([np.zeros(3), 256 * np.eye(3)]).astype(np.float32).reshape(4, 1, 1, 3)
     black, *primaries = keras.ops.convert_to_numpy(graph.run(probes, [tensor])[0]).reshape(4, 3)
     mixing = (np.array(primaries, float) - black) / 256

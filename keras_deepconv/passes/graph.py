@@ -14,7 +14,22 @@ from keras_deepconv.errors import UsageError, some_of
 from keras_deepconv.layers import ModelInfo
 
 INPUT = 0
-_IDLE_IN_INFERENCE = (layers.Dropout, layers.Identity, ModelInfo)
+# These exact types return their input during inference. A subclass, or RandomCrop, may not.
+_IDLE_IN_INFERENCE = {
+    layers.AlphaDropout,
+    layers.Dropout,
+    layers.GaussianDropout,
+    layers.GaussianNoise,
+    layers.Identity,
+    layers.RandomBrightness,
+    layers.RandomContrast,
+    layers.RandomFlip,
+    layers.RandomRotation,
+    layers.RandomTranslation,
+    layers.RandomZoom,
+    layers.SpatialDropout2D,
+    ModelInfo,
+}
 _tensor_ids = itertools.count(1)
 
 
@@ -31,18 +46,31 @@ class Step:
     output: int = dataclasses.field(default_factory=lambda: next(_tensor_ids))
     node: Any = None
 
-    def apply(self, tensors: Sequence[Any], symbolic: bool = False) -> Any:
-        function = self.layer.compute_output_spec if symbolic else self.layer
+    def apply(self, tensors: Sequence[Any]) -> Any:
+        """The layer's output in inference mode."""
+        args, kwargs = self._arguments(tensors)
+        # A model that is built from symbolic tensors gets its mode when it is called.
+        if isinstance(self.layer, keras.Layer) and not keras.backend.is_keras_tensor(tensors[0]):
+            kwargs["training"] = False  # Keras's random layers assume True.
+        return self.layer(*args, **kwargs)
+
+    def output_spec(self, specs: Sequence[keras.KerasTensor]) -> keras.KerasTensor:
+        args, kwargs = self._arguments(specs)
+        return self.layer.compute_output_spec(*args, **kwargs)
+
+    def _arguments(self, tensors: Sequence[Any]) -> tuple[Sequence[Any], dict[str, Any]]:
         if self.node is None:
-            return function(tensors[0] if len(tensors) == 1 else list(tensors))
+            return [tensors[0] if len(tensors) == 1 else list(tensors)], {}
         given = dict(zip(map(id, self.node.input_tensors), tensors, strict=True))
         args, kwargs = self.node.arguments.fill_in(given)
-        return function(*args, **{key: kwargs[key] for key in kwargs if key != "training"})
+        if "training" in kwargs:
+            return args, dict(kwargs, training=False)
+        return args, dict(kwargs)
 
 
 @dataclass(frozen=True)
 class Graph:
-    """Steps in running order. Nested models are opened, and dropout is gone."""
+    """Steps in running order. Nested models are opened; dropout and augmentation are left out."""
 
     steps: tuple[Step, ...]
     output: int
@@ -51,16 +79,16 @@ class Graph:
     @classmethod
     def of(cls, model: keras.Model) -> "Graph":
         """Traces a model with one input. Of GoogLeNet's three heads, it keeps the main one."""
-        if not _can_open(model):
-            raise UsageError(f"{model.name} must be a built Functional or Sequential model.")
+        if not can_open(model):
+            raise UsageError(
+                f"This needs the layers of {model.name}, so it must be a built Functional or "
+                "Sequential model with no `call` or `predict_step` of its own."
+            )
         if len(model.inputs) != 1:
             raise UsageError(f"{model.name} must take one batch of images, and nothing else.")
         steps: list[Step] = []
-        outputs = _trace(model, [INPUT], steps)
-        outputs = keras.tree.flatten(outputs.get("main") if isinstance(outputs, dict) else outputs)
-        if len(outputs) != 1 or outputs[0] is None:
-            raise UsageError(f"{model.name} must have one output, or a dict with the key 'main'.")
-        return cls(tuple(steps), outputs[0], tuple(model.inputs[0].shape[1:])).up_to(outputs[0])
+        output = main_output(_trace(model, [INPUT], steps), model.name)
+        return cls(tuple(steps), output, tuple(model.inputs[0].shape[1:])).up_to(output)
 
     def run(
         self, x: Any, wanted: Sequence[int] | None = None, given: Mapping[int, Any] | None = None
@@ -75,7 +103,7 @@ class Graph:
         """Every tensor's shape, without the batch."""
         specs = {INPUT: keras.KerasTensor((None, *self.input_shape))}
         for step in self.steps:
-            specs[step.output] = step.apply([specs[i] for i in step.inputs], symbolic=True)
+            specs[step.output] = step.output_spec([specs[i] for i in step.inputs])
         return {tensor: tuple(spec.shape[1:]) for tensor, spec in specs.items()}
 
     def to_model(self, name: str | None = None) -> keras.Model:
@@ -99,11 +127,9 @@ class Graph:
     def before(self, layer: keras.Layer, input_shape: tuple[int | None, ...]) -> "Graph":
         """This graph with `layer` put in front of it."""
         first = Step(layer, (INPUT,))
-        moved = [
-            dataclasses.replace(step, inputs=tuple(i or first.output for i in step.inputs))
-            for step in self.steps
-        ]
-        return Graph((first, *moved), self.output or first.output, input_shape)
+        moved = [_reading(step, INPUT, first.output) for step in self.steps]
+        output = first.output if self.output == INPUT else self.output
+        return Graph((first, *moved), output, input_shape)
 
     def then(self, layer: keras.Layer) -> "Graph":
         last = Step(layer, (self.output,))
@@ -120,16 +146,11 @@ class Graph:
     def after(self, tensor: int) -> "Graph":
         """The rest of the graph, for a `tensor` that everything after it depends on alone."""
         done = {step.output for step in self.needed_for([tensor])}
-        steps = tuple(
-            dataclasses.replace(
-                step, inputs=tuple(INPUT if i == tensor else i for i in step.inputs)
-            )
-            for step in self.steps
-            if step.output not in done
-        )
+        steps = tuple(_reading(s, tensor, INPUT) for s in self.steps if s.output not in done)
         return Graph(steps, self.output if steps else INPUT, self.shapes()[tensor])
 
     def maker(self, tensor: int) -> Step:
+        """The step whose output is `tensor`."""
         return next(step for step in self.steps if step.output == tensor)
 
     def activation_of(self, name: str) -> int:
@@ -158,11 +179,41 @@ def model_pass(rewrite: Callable[..., Graph]) -> Callable[..., Any]:
     return apply
 
 
-def _can_open(layer: Any) -> bool:
-    return hasattr(getattr(layer, "_functional", layer), "_nodes_by_depth")
+def is_stock(layer: Any) -> bool:
+    """Whether `layer` is one of Keras's or ours, and so runs no code that a user wrote."""
+    if isinstance(layer, layers.Lambda | keras.Model):
+        return False
+    return type(layer).__module__.startswith(("keras.", "keras_deepconv.layers."))
+
+
+def main_output(outputs: Any, model_name: str) -> Any:
+    """A model's only output, or the one under the key "main"."""
+    if isinstance(outputs, dict) and "main" in outputs:
+        outputs = outputs["main"]
+    first, *others = keras.tree.flatten(outputs)
+    if others:
+        raise UsageError(
+            f"{model_name} has {1 + len(others)} outputs, and none is called 'main'. Choose one, "
+            "as in keras.Model(model.input, model.outputs[0])."
+        )
+    return first
+
+
+def can_open(model: Any) -> bool:
+    """Whether `model` does nothing but call its layers, in an order that Keras has recorded."""
+    if not hasattr(getattr(model, "_functional", model), "_nodes_by_depth"):
+        return False
+    methods = (type(model).call, getattr(type(model), "predict_step", keras.Model.predict_step))
+    return all(method.__module__.startswith("keras.") for method in methods)
+
+
+def _reading(step: Step, old: int, new: int) -> Step:
+    """`step` with the tensor `new` wherever it read `old`."""
+    return dataclasses.replace(step, inputs=tuple(new if i == old else i for i in step.inputs))
 
 
 def _trace(model: Any, inputs: Sequence[int], steps: list[Step]) -> Any:
+    """Appends the calls of `model` to `steps`, and returns its outputs' numbers."""
     # Keras has no public view of a model's calls. These names have been stable since 3.0.
     model = getattr(model, "_functional", model)
     numbers = dict(zip(map(id, model.inputs), inputs, strict=True))
@@ -170,25 +221,33 @@ def _trace(model: Any, inputs: Sequence[int], steps: list[Step]) -> Any:
         for node in model._nodes_by_depth[depth]:
             if all(id(tensor) in numbers for tensor in node.output_tensors):
                 continue
+            layer = node.operation
+            if any(id(tensor) not in numbers for tensor in node.input_tensors):
+                raise UsageError(f"Layer {layer.name!r} takes a mask, which this cannot follow.")
             given = tuple(numbers[id(tensor)] for tensor in node.input_tensors)
-            if _can_open(node.operation):
-                outputs = keras.tree.flatten(_trace(node.operation, given, steps))
-            elif isinstance(node.operation, _IDLE_IN_INFERENCE):
-                outputs = given[:1]
-            elif len(node.output_tensors) == 1:
-                steps.append(Step(node.operation, given, node=None if _is_plain(node) else node))
-                outputs = [steps[-1].output]
+            if can_open(layer) and len(given) == len(layer.inputs):
+                outputs = keras.tree.flatten(_trace(layer, given, steps))
+            elif len(node.output_tensors) != 1:
+                raise UsageError(f"Layer {layer.name!r} has several outputs; use one.")
+            elif type(layer) in _IDLE_IN_INFERENCE and len(given) == 1:
+                outputs = given
             else:
-                raise UsageError(f"Layer {node.operation.name!r} has several outputs; use one.")
+                steps.append(Step(layer, given, node=None if _is_plain(node) else node))
+                outputs = [steps[-1].output]
             numbers.update(zip(map(id, node.output_tensors), outputs, strict=True))
     return keras.tree.map_structure(lambda tensor: numbers[id(tensor)], model._outputs_struct)
 
 
 def _is_plain(node: Any) -> bool:
-    arguments = node.arguments
-    extras = [key for key, value in arguments.kwargs.items() if key != "training" and value]
-    if len(arguments.args) != 1 or extras:
+    """Whether the call can be repeated from its input tensors alone."""
+    args, kwargs = node.arguments.args, dict(node.arguments.kwargs)
+    # Some versions of Keras record these two for every layer that takes them.
+    if is_stock(node.operation):
+        kwargs.pop("training", None)
+    if all(mask is None for mask in keras.tree.flatten(kwargs.get("mask"))):
+        kwargs.pop("mask", None)
+    if len(args) != 1 or kwargs:
         return False
-    return keras.backend.is_keras_tensor(arguments.args[0]) or (
+    return keras.backend.is_keras_tensor(args[0]) or (
         isinstance(node.operation, layers.Concatenate) and len(node.input_tensors) > 1
     )

@@ -1,31 +1,36 @@
-"""Narrower numbers."""
+"""Running a graph in bfloat16."""
 
 import dataclasses
 
 from keras import layers
 
 from keras_deepconv.layers import InputAdapter, PreprocessInput
-from keras_deepconv.passes.graph import Graph, model_pass
+from keras_deepconv.passes.copying import copy_layer
+from keras_deepconv.passes.graph import Graph, Step, is_stock, model_pass
 from keras_deepconv.passes.heads import classifier_step
+
+_INPUT_LAYERS = (PreprocessInput, InputAdapter, layers.Rescaling, layers.Normalization)
 
 
 @model_pass
 def in_bfloat16(graph: Graph) -> Graph:
-    """Copies a classifier into bfloat16, but for its input's normalisation and its last layer."""
+    """Copies a classifier into bfloat16, except its input's normalisation and its last layer."""
     shapes, steps = graph.shapes(), []
-    dense = [step for step in graph.steps if isinstance(step.layer, layers.Dense)]
-    end = graph.steps.index(classifier_step(graph)) if dense else len(graph.steps)
+    has_dense = any(isinstance(step.layer, layers.Dense) for step in graph.steps)
+    end = graph.steps.index(classifier_step(graph)) if has_dense else len(graph.steps)
     for step in graph.steps[:end]:
-        layer = step.layer
-        is_input = isinstance(layer, PreprocessInput | InputAdapter | layers.Rescaling)
-        if isinstance(layer, layers.Layer) and not is_input and step.node is None:
-            config = layer.get_config() | {"dtype": "bfloat16"}
-            config |= {"kernel_initializer": "zeros"} if "kernel_initializer" in config else {}
-            narrow = type(layer).from_config(config)
-            if layer.weights:
-                narrow.build((None, *shapes[step.inputs[0]]))
-                for copy, original in zip(narrow.weights, layer.weights, strict=True):
-                    copy.assign(original)
+        if _can_narrow(step):
+            changes = {"dtype": "bfloat16"}
+            if hasattr(step.layer, "kernel_initializer"):
+                changes["kernel_initializer"] = "zeros"  # Random numbers would be overwritten.
+            narrow = copy_layer(step.layer, shapes[step.inputs[0]], **changes)
             step = dataclasses.replace(step, layer=narrow)
         steps.append(step)
     return graph.with_steps([*steps, *graph.steps[end:]])
+
+
+def _can_narrow(step: Step) -> bool:
+    layer = step.layer
+    if not isinstance(layer, layers.Layer) or not is_stock(layer) or step.node is not None:
+        return False
+    return not isinstance(layer, _INPUT_LAYERS)

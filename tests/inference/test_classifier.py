@@ -34,7 +34,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def classifier(model):
-    return Classifier(model, class_names=["a", "b", "n01440764"])
+    return Classifier(model, preprocessing="caffe", class_names=["a", "b", "n01440764"])
 
 
 def test_every_form_of_one_photo_gets_the_models_answer_on_its_centre_crop(
@@ -129,11 +129,15 @@ def test_logits_and_binary_outputs_become_probabilities():
     x = preprocess_input(CROP)
     logits, binary = small_model(activation=None), small_model(1, activation="sigmoid")
     np.testing.assert_allclose(
-        Classifier(logits).probabilities(PHOTO), tf.nn.softmax(logits(x)), atol=1e-6
+        Classifier(logits, preprocessing="caffe").probabilities(PHOTO),
+        tf.nn.softmax(logits(x)),
+        atol=1e-6,
     )
     chance = float(binary(x)[0, 0])
     np.testing.assert_allclose(
-        Classifier(binary).probabilities(PHOTO), [[1 - chance, chance]], atol=1e-6
+        Classifier(binary, preprocessing="caffe").probabilities(PHOTO),
+        [[1 - chance, chance]],
+        atol=1e-6,
     )
 
 

@@ -130,7 +130,10 @@ def test_tiled_score_maps_equal_untiled_ones(network, size):
         if network == "small"
         else applications.GoogLeNet(True, None, None, (64, 64, 3), classes=3)
     )
-    graph, images = logits(label(model, network).graph), blobs(*size)[None] ^ 85
+    graph, images = (
+        logits(label(model, network, preprocessing="caffe").graph),
+        blobs(*size)[None] ^ 85,
+    )
     whole = on_any_size(graph)(images)
     np.testing.assert_allclose(
         on_any_size(graph, 12_000_000)(images), whole, atol=1e-5 * abs(whole).max()
@@ -156,8 +159,10 @@ def by_hand(model, photo, name):
 def test_each_protocol_averages_its_views_at_any_batch_size(name):
     model, photos = small_model(), [blobs(100, 150, seed) for seed in range(3)]
     expected = [by_hand(model, photo, name) for photo in photos]
-    for batch_size in (7, 32):
-        found = Classifier(model, protocol=name, batch_size=batch_size).probabilities(photos)
+    for batch_size in (7, 32) if PROTOCOLS[name].crops else (None,):
+        found = Classifier(
+            model, preprocessing="caffe", protocol=name, batch_size=batch_size
+        ).probabilities(photos)
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
@@ -167,7 +172,10 @@ def test_an_ensemble_matches_classes_by_name_and_decodes_once(tmp_path, monkeypa
     first = with_info(small_model(activation=None), ["a", "b", "c"], {})
     second = with_info(small_model(side=96, seed=1, activation=None), ["c", "a", "b"], {})
     photo, options = blobs(100, 150), {"protocol": "dense_and_crops"}
-    alone = [Classifier(model, **options).probabilities(photo)[0] for model in (first, second)]
+    alone = [
+        Classifier(model, preprocessing="caffe", **options).probabilities(photo)[0]
+        for model in (first, second)
+    ]
     decodes, decode = [], Photo.decode
     monkeypatch.setattr(Photo, "decode", lambda *args: decodes.append(1) or decode(*args))
 
@@ -192,8 +200,8 @@ def test_crops_fill_batches_across_photos_within_the_budget(vgg16, monkeypatch):
 
 def test_a_sliver_is_refused_for_dense_evaluation_and_fine_for_crops():
     sliver = np.zeros((1, 60_000, 3), "uint8")
-    assert Classifier(small_model(), protocol="crops144").probabilities(
+    assert Classifier(small_model(), preprocessing="caffe", protocol="crops144").probabilities(
         sliver
     ).sum() == pytest.approx(1)
     with pytest.raises(ImageError, match="too long for dense"):
-        Classifier(small_model(), protocol="dense").predict(sliver)
+        Classifier(small_model(), preprocessing="caffe", protocol="dense").predict(sliver)

@@ -58,13 +58,13 @@ def with_batch_norm():
     st.integers(1, 3),
     st.integers(1, 15),
     st.integers(1, 15),
-    st.sampled_from([(4, 3), (6, 3), (4, 5)]),
+    st.sampled_from([4, 6]),
 )
-def test_winograd_is_convolution_at_any_size(count, height, width, shape):
-    random, plan = np.random.default_rng(0), winograd_transforms.transforms(*shape)
+def test_winograd_is_convolution_at_any_size(count, height, width, tile):
+    random, plan = np.random.default_rng(0), winograd_transforms.transforms(tile)
     x, kernel = (
         random.normal(size=(count, height, width, 3)),
-        random.normal(size=(shape[1], shape[1], 3, 2)),
+        random.normal(size=(3, 3, 3, 2)),
     )
     tiling = winograd_transforms.Tiling(np, count, height, width, plan)
     inputs = winograd_transforms.transform_input(np, x, 3, tiling)
@@ -169,7 +169,7 @@ def test_an_unknown_layer_falls_to_tensorflow():
     odd = keras.Sequential(
         [keras.Input((64, 64, 3)), keras.layers.Activation("softsign"), small_model()]
     )
-    classifier = Classifier(odd)
+    classifier = Classifier(odd, preprocessing="caffe")
     assert classifier.probabilities(PIXELS).shape == (3, 3)
     assert classifier.runtime == "tensorflow"
 
@@ -184,6 +184,8 @@ def test_importing_openvino_does_not_load_its_telemetry(tmp_path):
 
 
 def test_benchmark_reports_what_it_ran():
-    found = benchmark(small_model(), seconds=0.01, batch_size=4, runtime="tensorflow")
+    found = benchmark(
+        small_model(), preprocessing="caffe", seconds=0.01, batch_size=4, runtime="tensorflow"
+    )
     assert (found.runtime, found.batch_size) == ("tensorflow", 4)
     assert found.milliseconds_for_one > 0 < found.photos_per_second

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from keras_deepconv._util.parallel import core_count
+from keras_deepconv._util.progress import log
 from keras_deepconv.inference.runtimes.openvino_graphs import (
     can_write,
     import_openvino,
@@ -23,11 +24,12 @@ from keras_deepconv.passes.optimizing import fold_all
 from keras_deepconv.passes.precision import in_bfloat16
 from keras_deepconv.passes.winograd_rewrite import openvino_tile, use_winograd
 
-_LARGE_TRUNK = 2**24  # Weights. Past this, two images at once evict each other's from the cache.
+# With more weights than this, images that run side by side push them out of the CPU's cache.
+_LARGE_TRUNK = 2**24
 
 
 def _trunk_end(graph: Graph) -> int:
-    """The last tensor that OpenVINO can reach, and that the rest of the graph depends on alone."""
+    """The last tensor that OpenVINO can reach, and that is the only input of all later steps."""
     end, last_read = INPUT, {i: n for n, step in enumerate(graph.steps) for i in step.inputs}
     shapes, needed_until = graph.shapes(), last_read[INPUT]
     for position, step in enumerate(graph.steps):
@@ -48,9 +50,12 @@ def in_openvino(graph: Graph, precision: str) -> "OpenVinoFunction | None":
     graph = fold_all(graph)
     end = _trunk_end(graph)
     trunk, head = graph.up_to(end), graph.after(end)
-    if end == INPUT or any(hasattr(step.layer, "kernel_size") for step in head.steps):
+    if end == INPUT or any(len(variable.shape) > 2 for variable in head.variables):
         return None
-    if precision == "float32" or not _has_bfloat16():  # Emulating it would only be slower.
+    if precision == "bfloat16" and not _has_bfloat16():
+        log.info("This CPU has no bfloat16 instructions, so the model runs in float32.")
+        precision = "float32"
+    if precision == "float32":
         return OpenVinoFunction(use_winograd(trunk, openvino_tile), head, "f32")
     return OpenVinoFunction(trunk, in_bfloat16(head), "bf16")
 
@@ -63,7 +68,7 @@ class OpenVinoFunction:
         self._head = traced(head, "float32") if head.steps else None
         self._shape = head.input_shape
         is_large = sum(math.prod(variable.shape) for variable in trunk.variables) > _LARGE_TRUNK
-        self._streams = max(core_count() // (1 + is_large), 1)
+        self._streams = max(core_count() // 2, 1) if is_large else core_count()
         self._lock = threading.Lock()
 
     def __call__(self, crops: np.ndarray) -> np.ndarray:
@@ -86,7 +91,7 @@ class OpenVinoFunction:
 
     @functools.cached_property
     def _side_by_side(self) -> Any:
-        # A spare request for each stream hides the moment that Python takes to hand one over.
+        # With two requests for each stream, one runs while Python prepares the other.
         queue = import_openvino().AsyncInferQueue(self._compile(self._streams), 2 * self._streams)
         queue.set_callback(_copy_output)
         return queue

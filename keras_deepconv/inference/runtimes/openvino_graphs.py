@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from keras import layers
+from keras import activations, layers
 
 from keras_deepconv.layers import (
     CeilMaxPooling2D,
@@ -40,19 +40,26 @@ def import_openvino() -> Any:
 
 
 def can_write(step: Step, input_shape: tuple) -> bool:
+    """Whether this module has a writer for `step`, with all of its settings."""
     layer = step.layer
-    if len(input_shape) != (1 if type(layer) in _ON_VECTORS else 3):
-        return False
-    # A large kernel is better read once for a whole batch than once for each image.
-    if type(layer) is layers.Dense and input_shape[0] * layer.units > 2**21:
-        return False
     if type(layer) not in _WRITERS or step.node is not None:
         return False
-    activation = getattr(getattr(layer, "activation", None), "__name__", "linear")
+    is_on_vectors = type(layer) in _ON_VECTORS
+    if len(input_shape) != (1 if is_on_vectors else 3):
+        return False
+    if type(layer) is layers.Dense:
+        # A large kernel is better read once for a whole batch than once for each image.
+        is_large = input_shape[0] * layer.units > 2**21
+        if is_large or layer.lora_enabled or layer.quantization_mode:
+            return False
+    known = [activations.relu, activations.linear]
+    if is_on_vectors:
+        known.append(activations.softmax)
     return (
-        activation in ("relu", "linear", *["softmax"] * (type(layer) in _ON_VECTORS))
+        getattr(layer, "activation", activations.linear) in known
         and (type(layer) is not layers.Conv2D or is_ordinary_conv(layer))
         and getattr(layer, "axis", -1) in (-1, 3)
+        and getattr(layer, "data_format", "channels_last") == "channels_last"
         and not getattr(layer, "keepdims", False)
     )
 
@@ -75,8 +82,11 @@ def _ints(values: Any) -> np.ndarray:
 
 
 class _Writer:
-    """Between steps, tensors are channels first in name. OpenVINO cancels the transposes and
-    keeps them channels last in memory."""
+    """Has one method for each kind of layer.
+
+    Between steps, tensors are channels first, as OpenVINO's ops require. OpenVINO cancels the
+    transposes, and keeps the data channels last in memory.
+    """
 
     def __init__(self) -> None:
         self.op = import_openvino().opset13
@@ -87,7 +97,7 @@ class _Writer:
     def channels_last(self, x: Any) -> Any:
         return self.op.transpose(x, _ints([0, 2, 3, 1]))
 
-    # The four functions that `winograd` needs, as NumPy spells them.
+    # The four functions that `winograd_transforms` needs, with NumPy's names and arguments.
     def pad(self, x: Any, padding: Sequence[Sequence[int]]) -> Any:
         return self.op.pad(x, *map(_ints, zip(*padding, strict=True)), "constant")
 

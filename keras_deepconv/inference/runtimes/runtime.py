@@ -20,8 +20,8 @@ class Runtime(abc.ABC):
 
     Attributes:
         side: The side of its crops.
-        scale: The S that it was trained at, for a 224 crop.
-        batch_size: The number of crops that it takes best at once.
+        scale: The short side (the VGG paper's S) that it was trained at, for a 224 crop.
+        batch_size: The number of crops at which it is fastest.
         largest_batch: The most crops whose activations fit ACTIVATION_BUDGET.
         own_protocol: For a model that is trained on particular views, those views.
     """
@@ -44,6 +44,13 @@ class Runtime(abc.ABC):
     def run_crops(self, crops: np.ndarray) -> np.ndarray:
         """The model's output for each crop: probabilities, or features if it ends in those."""
 
+    def require_protocol(self, protocol: Protocol) -> None:
+        """Refuses a protocol that this runtime cannot follow."""
+        if protocol.dense:
+            raise UsageError(
+                f"{self.name} takes only crops; a dense protocol needs the Keras model."
+            )
+
     def run_dense(self, scales: Sequence[np.ndarray]) -> np.ndarray:
         """One photo's answer, from a batch of its uncropped views at each scale."""
-        raise UsageError(f"{self.name} takes only crops; a dense protocol needs the Keras model.")
+        raise UsageError(f"{self.name} takes only crops.")

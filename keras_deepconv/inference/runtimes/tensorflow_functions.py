@@ -11,6 +11,7 @@ import tensorflow as tf
 from keras_deepconv import strategies
 from keras_deepconv.inference.runtimes.runtime import ACTIVATION_BUDGET
 from keras_deepconv.inference.runtimes.tiling import run_in_tiles
+from keras_deepconv.models.forking import require_usable_tensorflow
 from keras_deepconv.passes.dense import slide, stride_and_reach
 from keras_deepconv.passes.graph import Graph
 from keras_deepconv.passes.optimizing import optimize
@@ -19,7 +20,7 @@ Function = Callable[[np.ndarray], np.ndarray]
 
 
 def bytes_per_pixel(graph: Graph) -> float:
-    """Activations alive at once: about three of the largest, with room for a workspace."""
+    """The memory that activations need: about three times the largest, in float32."""
     largest = max(math.prod(shape) for shape in graph.shapes().values())
     return 3 * 4 * largest / math.prod(graph.input_shape[:2])
 
@@ -33,7 +34,8 @@ def _run(graph: Graph, x: tf.Tensor) -> tf.Tensor:
 
 
 def traced(graph: Graph, dtype: str = "uint8") -> Function:
-    """Traced once, for every batch size and every free side."""
+    """`graph` traced once, for any batch size and any height or width that it leaves open."""
+    require_usable_tensorflow()
     # oneDNN rearranges a variable's kernel on every call, and a constant's only once.
     kernels = [v for v in graph.variables if len(v.shape) == 4 and math.prod(v.shape) < 2**20]
     values = [(variable, variable.numpy()) for variable in kernels]
@@ -44,7 +46,12 @@ def traced(graph: Graph, dtype: str = "uint8") -> Function:
 
     spec = tf.TensorSpec((None, *graph.input_shape), dtype)
     function = tf.function(run, autograph=False).get_concrete_function(spec)
-    return lambda x: function(tf.constant(x)).numpy()
+
+    def call(x: np.ndarray) -> np.ndarray:
+        require_usable_tensorflow()
+        return function(tf.constant(x)).numpy()
+
+    return call
 
 
 def on_any_size(graph: Graph, budget: int = ACTIVATION_BUDGET) -> Function:
@@ -56,9 +63,10 @@ def on_any_size(graph: Graph, budget: int = ACTIVATION_BUDGET) -> Function:
 
 
 def on_replicas(graph: Graph, strategy: tf.distribute.Strategy, batch_size: int) -> Function:
+    """`graph` with each batch divided among the replicas of `strategy`."""
     replicas, is_tpu = strategy.num_replicas_in_sync, strategies.is_tpu(strategy)
-    # No replica may go empty, and a TPU compiles anew for each shape.
-    unit = -(-batch_size // replicas) * replicas if is_tpu else replicas
+    # Batches are padded, since no replica's may be empty and a TPU compiles for each shape.
+    unit = math.ceil(batch_size / replicas) * replicas if is_tpu else replicas
 
     @tf.function(autograph=False, reduce_retracing=not is_tpu)
     def run(shares: Any) -> tf.Tensor:
