@@ -1,7 +1,7 @@
-"""Keeps every benchmark's table in `results.json`, and copies it into the docs.
+"""Keeps every benchmark's table in `results.json`, and copies it into the README and the docs.
 
-A page holds a table between the lines `<!-- NAME -->` and `<!-- /NAME -->`. Run this module to
-refresh the pages.
+A page holds a table between the lines `<!-- NAME -->` and `<!-- /NAME -->`. To refresh the pages,
+run `python -m benchmarks.results`.
 """
 
 import json
@@ -13,11 +13,13 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from benchmarks import readme
 from keras_deepconv._util import files
 from keras_deepconv._util.parallel import core_count
 
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "benchmarks" / "results.json"
+README_FIGURES = "headline_figures"
 SHARED = ROOT.parent / "shared" / "data"
 CAFFEMODEL = SHARED / "weights" / "bvlc_googlenet.caffemodel"
 WEIGHTS = {"googlenet": str(CAFFEMODEL), "vgg16": "torchvision"}
@@ -31,11 +33,12 @@ def _machine():
     info = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
     name = re.search(r"model name\s*: (.*)", info)
     features = [flag for flag in ("avx2", "avx512f", "avx512_vnni", "avx512_bf16") if flag in info]
-    processor = name[1] if name else platform.processor()
-    return f"{core_count()} cores of {processor} ({', '.join(features)})"
+    cpu = name[1] if name else platform.processor()
+    return f"{core_count()} cores of {cpu} ({', '.join(features)})"
 
 
 def record(name, header, rows, peers=(), gpu=None):
+    """Stores one table, with the machine and the versions of the `peers` that it compares with."""
     packages = ("keras", *peers) if gpu else ("tensorflow", "keras", *peers)
     stored = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
     stored[name] = {
@@ -63,15 +66,26 @@ def markdown(result):
     return f"{table}\n\nMeasured on {result['machine']}; {versions}."
 
 
+def pages():
+    return [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def with_results(text, stored):
+    """The page `text`, with each marked part rewritten from the `stored` results."""
+    parts = {name: markdown(result) for name, result in stored.items()}
+    parts[README_FIGURES] = readme.figures(stored)
+    for name, part in parts.items():
+        before, start, rest = text.partition(f"<!-- {name} -->")
+        if start:
+            end = rest.index(f"<!-- /{name} -->")
+            text = f"{before}{start}\n\n{part}\n\n{rest[end:]}"
+    return text
+
+
 def refresh_docs():
-    for page in (ROOT / "docs").glob("*.md"):
-        text = page.read_text()
-        for name, result in json.loads(RESULTS.read_text()).items():
-            before, start, rest = text.partition(f"<!-- {name} -->")
-            if start:
-                end = rest.index(f"<!-- /{name} -->")
-                text = f"{before}{start}\n\n{markdown(result)}\n\n{rest[end:]}"
-        files.write_text(page, text)
+    stored = json.loads(RESULTS.read_text())
+    for page in pages():
+        files.write_text(page, with_results(page.read_text(), stored))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import pytest
 import tensorflow as tf
 
 from keras_deepconv.applications.assemble import dtype_policy
+from keras_deepconv.errors import UsageError
 from keras_deepconv.losses import PerceptualLoss, StyleLoss
 from tests.support.samples import blobs, noise
 
@@ -52,6 +53,12 @@ def test_mixed_float16_gives_float32s_loss_and_gradient(kind):
     )
     assert narrow == pytest.approx(wide, rel=1e-4) and wide > 0
     np.testing.assert_allclose(narrow_gradient, gradient, atol=0.01 * abs(gradient).max())
+
+
+@pytest.mark.parametrize("wrong", [{"value_range": (1, 1)}, {"layers": []}, {"model": "googlenet"}])
+def test_settings_that_would_give_no_loss_are_refused(wrong):
+    with pytest.raises(UsageError, match=next(iter(wrong))):
+        PerceptualLoss(weights=None, **wrong)
 
 
 def test_a_model_trains_with_the_loss_and_its_config_reads_back():

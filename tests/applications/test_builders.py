@@ -7,6 +7,7 @@ import pytest
 from keras_deepconv import applications, layers
 from keras_deepconv.applications import VGG, VGG16, GoogLeNet, preprocess_input
 from keras_deepconv.errors import UsageError
+from tests.support.random_weights import googlenet_caffemodel
 from tests.support.samples import CAFFEMODEL, SHARED, needs_shared, noise, run_python
 
 
@@ -134,12 +135,13 @@ def test_a_layer_before_input_tensor_is_untouched(tmp_path):
     np.testing.assert_allclose(model(x), source(before(x)), atol=1e-6)
 
 
-@needs_shared
-def test_one_channel_matches_the_grey_picture_repeated(googlenet, crops):
-    grey = crops[:2, :, :, 1:2]
-    model = GoogLeNet(weights=CAFFEMODEL, input_shape=(224, 224, 1), classifier_activation=None)
-    expected = googlenet(preprocess_input(grey.repeat(3, axis=-1)))
-    np.testing.assert_allclose(model(preprocess_input(grey)), expected, atol=1e-3)
+def test_one_channel_matches_the_grey_picture_repeated(tmp_path_factory):
+    settings = {"weights": googlenet_caffemodel(tmp_path_factory), "classifier_activation": None}
+    grey = noise(64, 64, channels=1)[None]
+    expected = GoogLeNet(input_shape=(64, 64, 3), **settings)(preprocess_input(grey.repeat(3, -1)))
+    found = GoogLeNet(input_shape=(64, 64, 1), **settings)(preprocess_input(grey))
+    assert np.ptp(expected) > 1
+    np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 def test_one_channel_without_weights_has_a_one_channel_kernel():
@@ -222,14 +224,12 @@ def test_saved_models_reload_in_safe_mode_in_a_new_process(tmp_path):
 ON_ANOTHER_BACKEND = """
 import sys, keras, numpy as np
 from keras_deepconv import applications as a, layers
-crops, caffe, folder = sys.argv[1:]
-pixels = np.load(crops)[:2]
-x, logits = a.preprocess_input(pixels), dict(classifier_activation=None)
-lrn = a.VGG("A-LRN", True, folder + "/lrn.weights.h5", None, (33, 45, 3), **logits)
+caffe, folder = sys.argv[1:]
+pixels = np.load(folder + "/pixels.npy")
+x, logits = a.preprocess_input(pixels), dict(input_shape=(33, 45, 3), classifier_activation=None)
 found = dict(
     googlenet=a.GoogLeNet(weights=caffe, **logits)(x),
-    vgg16_torchvision=a.VGG16(weights="torchvision", **logits)(x),
-    lrn=lrn(x[:, :33, :45]),
+    lrn=a.VGG("A-LRN", weights=folder + "/lrn.weights.h5", **logits)(x),
 )
 crops = layers.RandomCrop(32, True), layers.RandomResizedCrop(32), layers.RandomScaleCrop(32)
 for layer in (*crops, layers.RandomFlip(), layers.PCAColorShift(), layers.PhotometricDistortion()):
@@ -238,20 +238,44 @@ np.savez(folder + "/y.npz", **{k: keras.ops.convert_to_numpy(v) for k, v in foun
 """
 
 
+@pytest.mark.parametrize("backend", ["jax", "torch"])
+def test_other_backends_give_tensorflows_logits(backend, tmp_path, tmp_path_factory):
+    pytest.importorskip(backend)
+    logits = {"input_shape": (33, 45, 3), "classifier_activation": None}
+    caffe = googlenet_caffemodel(tmp_path_factory)
+    models = {
+        "googlenet": GoogLeNet(weights=caffe, **logits),
+        "lrn": VGG("A-LRN", True, None, **logits),
+    }
+    models["lrn"].save_weights(tmp_path / "lrn.weights.h5")
+    pixels = np.stack([noise(33, 45, seed) for seed in range(2)])
+    np.save(tmp_path / "pixels.npy", pixels)
+
+    run_python(ON_ANOTHER_BACKEND, caffe, tmp_path, KERAS_BACKEND=backend)
+
+    found = np.load(tmp_path / "y.npz")
+    for name, model in models.items():
+        np.testing.assert_allclose(found[name], model(preprocess_input(pixels)), atol=1e-4)
+
+
+REAL_WEIGHTS_ON_ANOTHER_BACKEND = """
+import sys, keras, numpy as np
+from keras_deepconv import applications as a
+reference, caffe = sys.argv[1:]
+x = a.preprocess_input(np.load(reference + "/crops.npy")[:2])
+for name, model in dict(
+    googlenet=a.GoogLeNet(weights=caffe, classifier_activation=None),
+    vgg16_torchvision=a.VGG16(weights="torchvision", classifier_activation=None),
+).items():
+    expected = np.load(f"{reference}/{name}_logits.npy")[:2]
+    np.testing.assert_allclose(keras.ops.convert_to_numpy(model(x)), expected, atol=2e-3)
+"""
+
+
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize("backend", ["jax", "torch"])
-def test_other_backends_give_the_same_logits(backend, tmp_path):
+def test_other_backends_reproduce_the_home_libraries_of_real_weights(backend):
     pytest.importorskip(backend)
-    lrn = VGG("A-LRN", weights=None, input_shape=(33, 45, 3), classifier_activation=None)
-    lrn.save_weights(tmp_path / "lrn.weights.h5")
-    run_python(
-        ON_ANOTHER_BACKEND,
-        *(SHARED / "reference/crops.npy", CAFFEMODEL, tmp_path),
-        KERAS_BACKEND=backend,
-    )
-    found = np.load(tmp_path / "y.npz")
-    for name in ("googlenet", "vgg16_torchvision"):
-        expected = np.load(SHARED / f"reference/{name}_logits.npy")[:2]
-        np.testing.assert_allclose(found[name], expected, atol=2e-3)
-    x = preprocess_input(np.load(SHARED / "reference/crops.npy")[:2, :33, :45])
-    np.testing.assert_allclose(found["lrn"], lrn(x), atol=1e-4)
+    arguments = (SHARED / "reference", CAFFEMODEL)
+    run_python(REAL_WEIGHTS_ON_ANOTHER_BACKEND, *arguments, KERAS_BACKEND=backend)

@@ -1,31 +1,33 @@
-"""Every notebook, top to bottom, at a small size."""
+"""Every notebook, from top to bottom, on a few drawn photos and for one epoch."""
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.samples import CAFFEMODEL, ROOT, needs_shared
-from tests.support.small_sets import link_cells, link_flowers
+from tests.support.box_sets import write_scenes
+from tests.support.random_weights import googlenet_caffemodel
+from tests.support.samples import ROOT, write_color_photos
 
-GOOGLENET = {"WEIGHTS": str(CAFFEMODEL)}
-# Each notebook's parameters, the pictures that it shows, and something that it prints.
+# Each notebook's parameters, the number of pictures that it shows, and a pattern that it prints.
+# `WEIGHTS` is a random GoogLeNet unless it is given here.
 NOTEBOOKS = {
-    "1_classify_and_explain": (GOOGLENET | {"PROTOCOLS": ["dense"]}, 2, "dense      "),
-    "2_finetune_and_serve": (GOOGLENET | {"PHOTOS": "photos", "EPOCHS": 1}, 5, "docker run"),
-    "3_inside_the_networks": (GOOGLENET, 6, ""),
-    "4_train_from_scratch": ({"DATA": "photos", "EPOCHS": 2}, 2, "Epoch 2/2"),
+    "1_classify_and_explain": ({"PROTOCOLS": ["dense"]}, 2, r"dense +.+ \d+%"),
+    "2_finetune_and_serve": ({"PHOTOS": "photos", "EPOCHS": 1}, 5, r"docker run(?s:.*)blue +\d"),
+    "3_inside_the_networks": ({"SHORT_SIDE": 256}, 6, ""),
+    "4_train_from_scratch": ({"DATA": "photos", "EPOCHS": 1}, 2, r"Top-1 [\d.]+% on \d+ test"),
     "5_features_and_style": (
-        {"PHOTOS": "photos", "WEIGHTS": "torchvision", "SIDE": 96, "STEPS": 25},
+        {"PHOTOS": "photos", "MOST_PHOTOS": 6, "WEIGHTS": "torchvision", "SIDE": 48, "STEPS": 10},
         2,
-        "The loss fell",
+        r"The loss fell from 10\.00 to \d\.",
     ),
     "6_localize_and_detect": (
-        GOOGLENET | {"DATA": "cells", "LOCALIZER_EPOCHS": 8, "DETECTOR_EPOCHS": 1},
+        {"DATA": "scenes", "LOCALIZED_CLASS": "red", "LOCALIZER_EPOCHS": 1, "DETECTOR_EPOCHS": 1},
         3,
-        "mAP 0.",
+        r"mAP [01]\.",
     ),
 }
 
@@ -37,27 +39,33 @@ def test_every_notebook_is_run_installs_alike_and_is_kept_without_outputs():
     assert not any(cell.get("outputs") for cells in books.values() for cell in cells)
 
 
-def outputs_of(name, folder):
+def outputs_of(name, folder, weights):
     import papermill
 
     path = ROOT / "examples" / f"{name}.ipynb"
+    has_weights = "WEIGHTS = " in path.read_text()
+    parameters = ({"WEIGHTS": str(weights)} if has_weights else {}) | NOTEBOOKS[name][0]
     done = papermill.execute_notebook(
-        path, folder / path.name, NOTEBOOKS[name][0], cwd=folder, progress_bar=False
+        path, folder / path.name, parameters, cwd=folder, progress_bar=False
     )
     outputs = [output for cell in done.cells for output in cell.get("outputs", ())]
     pictures = [o for o in outputs if {"image/png", "image/jpeg"} & o.get("data", {}).keys()]
     return len(pictures), "".join(output.get("text", "") for output in outputs)
 
 
-@needs_shared
 @pytest.mark.parametrize("name", NOTEBOOKS)
-def test_a_notebook_runs_and_shows_its_pictures(name, tmp_path, monkeypatch):
+def test_a_notebook_runs_and_shows_its_pictures(name, tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     monkeypatch.setenv("KERAS_HOME", str(tmp_path / "home"))
-    link_flowers(tmp_path / "photos", 10)
-    link_cells(tmp_path / "cells", 16)
-    pictures, printed = outputs_of(name, tmp_path)
-    assert pictures == NOTEBOOKS[name][1] and NOTEBOOKS[name][2] in printed
-    if name == "2_finetune_and_serve":
-        pictures, printed = outputs_of(name, tmp_path)
-        assert pictures == NOTEBOOKS[name][1] and "already finished" in printed
+    write_color_photos(tmp_path / "photos", 7)
+    write_scenes(tmp_path / "scenes", 10, names=("red",))
+    weights = googlenet_caffemodel(tmp_path_factory)
+    _, expected_pictures, pattern = NOTEBOOKS[name]
+
+    pictures, printed = outputs_of(name, tmp_path, weights)
+
+    assert pictures == expected_pictures and re.search(pattern, printed), printed
+    if name == "2_finetune_and_serve":  # It says that it is safe to run again.
+        pictures, printed = outputs_of(name, tmp_path, weights)
+        assert pictures == expected_pictures and "already finished" in printed

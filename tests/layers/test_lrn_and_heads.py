@@ -6,7 +6,9 @@ import tensorflow as tf
 from keras_deepconv.applications import VGG, GoogLeNet, auxiliary_losses, preprocess_input
 from keras_deepconv.errors import DeepconvWarning
 from keras_deepconv.layers import CeilMaxPooling2D, LocalResponseNormalization
-from tests.support.samples import CAFFEMODEL, needs_shared, noise
+from keras_deepconv.weights.formats import read_checkpoint
+from tests.support.random_weights import googlenet_caffemodel
+from tests.support.samples import noise
 
 PIXELS = preprocess_input(np.stack([noise(80, 80, seed) for seed in range(4)]))
 
@@ -65,12 +67,14 @@ def test_inception_4d_feeds_the_second_head_and_not_the_first():
     assert np.abs(after["aux2"] - before["aux2"]).max() > 1e-4
 
 
-@needs_shared
-def test_a_new_head_trains_on_plain_pairs_and_untrained_heads_are_announced(googlenet):
+def test_a_new_head_trains_on_plain_pairs_and_untrained_heads_are_announced(tmp_path_factory):
+    path = googlenet_caffemodel(tmp_path_factory)
     with pytest.warns(DeepconvWarning, match="aux1 and aux2 are untrained"):
-        model = three_heads(CAFFEMODEL, new_head=True)
+        model = three_heads(path, new_head=True)
     name = "inception_5b_1x1"
-    np.testing.assert_array_equal(model.get_layer(name).kernel, googlenet.get_layer(name).kernel)
+    np.testing.assert_array_equal(
+        model.get_layer(name).kernel, read_checkpoint(path).layers[name][0]
+    )
     model.compile(keras.optimizers.SGD(1e-5), **auxiliary_losses())
     labels = np.arange(4)
     before = model.evaluate(PIXELS, labels, verbose=0, return_dict=True)["loss"]

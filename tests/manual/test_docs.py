@@ -1,10 +1,10 @@
 """The commands and programs of the README and the manual, as they are written there.
 
-They run in one folder, page after page, on a few photos and for one epoch. Published weights that
-cannot be fetched here have stand-ins.
+They run in one folder, page after page, on a few drawn photos and for one epoch. Random weights
+replace the published ones, and VGG keeps all of its layers but is much narrower.
 """
 
-import dataclasses
+import functools
 import re
 import shlex
 import shutil
@@ -13,17 +13,16 @@ import keras
 import numpy as np
 import pytest
 
-from keras_deepconv import read_photo
+from keras_deepconv import Recipe, read_photo
 from keras_deepconv.applications import assemble
 from keras_deepconv.cli.commands import COMMANDS
 from keras_deepconv.cli.invocation import read_invocation
 from keras_deepconv.cli.main import main
-from keras_deepconv.networks import registry
-from keras_deepconv.training.recipes import RECIPES
-from keras_deepconv.weights import catalog
-from keras_deepconv.weights.formats import read_checkpoint
-from tests.support.samples import CAFFEMODEL, ROOT, SHARED, needs_shared
-from tests.support.small_sets import link_cells, link_flowers
+from keras_deepconv.networks import blocks as network_blocks
+from keras_deepconv.networks import vgg
+from tests.support.box_sets import write_scenes
+from tests.support.random_weights import random_checkpoint
+from tests.support.samples import ROOT, write_color_photos
 
 MANUAL = re.findall(r": (\w+\.md)", (ROOT / "mkdocs.yml").read_text())
 PAGES = ["README.md", *(f"docs/{name}" for name in MANUAL), "saved_models/README.md"]
@@ -46,44 +45,39 @@ def commands(text):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     root = tmp_path_factory.mktemp("docs")
-    link_flowers(root / "photos", 7)
-    link_cells(root / "voc", 8)
-    for name in ("new_photos", "more_photos", "folder"):
-        (root / name / "roses").mkdir(parents=True)
-        shutil.copy(max((SHARED / "flowers/roses").iterdir()), root / name / "roses")
+    flowers = {"names": ("daisy", "roses", "sunflowers"), "size": (256, 224)}
+    write_color_photos(root / "photos", 7, **flowers)
+    write_scenes(root / "voc", 8, count=2)
+    for number, name in enumerate(("new_photos", "more_photos", "folder"), start=100):
+        write_color_photos(root / name, 1, first=number, **flowers)
     (root / "imagenet/val/n11939491").mkdir(parents=True)
-    daisy = min((SHARED / "flowers/daisy").iterdir())
     for name in ("a.jpg", "photo.jpg", "imagenet/val/n11939491/a.jpg"):
-        shutil.copy(daisy, root / name)
+        shutil.copy(root / "photos/daisy/000.jpg", root / name)
     return root
 
 
-@pytest.fixture
-def stand_ins(monkeypatch):
-    fetch = assemble.fetch_checkpoint
+@pytest.fixture(scope="module")
+def small_and_random():
+    """Makes every example quick, and independent of downloads."""
+    checkpoint_of, check_recipe = functools.cache(random_checkpoint), Recipe.__post_init__
 
-    def stand_in(record, include_top):
-        if record.network == "googlenet":
-            return read_checkpoint(CAFFEMODEL)
-        found = fetch(
-            catalog.find_weights(registry.request_for("vgg16"), "torchvision"), include_top
-        )
-        blocks = (3, 4, 5) if record.network == "vgg19" else ()
-        more = {f"block{n}_conv4": found.layers[f"block{n}_conv3"] for n in blocks}
-        return dataclasses.replace(found, layers=found.layers | more)
-
-    monkeypatch.setattr(assemble, "fetch_checkpoint", stand_in)
-    post_init = type(RECIPES["vgg"]).__post_init__
+    def narrow_dense(x, _, *others):
+        return network_blocks.dense_relu(x, 64, *others)
 
     def one_epoch(recipe):
         object.__setattr__(recipe, "epochs", 1)
-        post_init(recipe)
+        check_recipe(recipe)
 
-    monkeypatch.setattr(type(RECIPES["vgg"]), "__post_init__", one_epoch)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(assemble, "fetch_checkpoint", lambda record, **_: checkpoint_of(record))
+        patch.setattr(vgg, "WIDTHS", (8, 8, 16, 16, 16))
+        patch.setattr(vgg, "dense_relu", narrow_dense)
+        patch.setattr(Recipe, "__post_init__", one_epoch)
+        yield
 
 
 def readers_values(folder):
-    """What the pages leave to their reader."""
+    """The variables that the pages expect their reader to have."""
     rgb = read_photo(folder / "a.jpg")
     batch = np.stack([rgb[:224, :224]] * 2).astype("float32")
     return {
@@ -95,10 +89,9 @@ def readers_values(folder):
     }
 
 
-@needs_shared
 @pytest.mark.filterwarnings("ignore::keras_deepconv.errors.DeepconvWarning")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
-def test_a_pages_examples_run(page, folder, stand_ins, monkeypatch):
+def test_a_pages_examples_run(page, folder, small_and_random, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("KERAS_HOME", str(folder / "home"))
     names, count = readers_values(folder), 0

@@ -14,6 +14,7 @@ from keras_deepconv.applications import VGG, VGG11, VGG13, VGG16, GoogLeNet, pre
 from keras_deepconv.errors import WeightsError
 from keras_deepconv.weights.formats import read_checkpoint
 from tests.support.caffe_files import Prototxt, caffemodel
+from tests.support.random_weights import googlenet_caffemodel
 from tests.support.samples import CAFFEMODEL, SHARED, needs_shared, noise
 
 LOGITS = {"classifier_activation": None}
@@ -215,13 +216,19 @@ def test_weights_of_another_network_name_the_layer(build, message, keras_vgg16, 
         build(tmp_path / "d.weights.h5")
 
 
-@needs_shared
+@pytest.fixture(scope="module")
+def with_adapter(tmp_path_factory):
+    model = GoogLeNet(weights=googlenet_caffemodel(tmp_path_factory), **LOGITS)
+    assert model.layers[1].name == "input_adapter"
+    return model
+
+
 @pytest.mark.parametrize("name", ["w.weights.h5", "w.keras", "w.h5"])
-def test_saving_keeps_the_input_convention(name, googlenet, crops, tmp_path):
-    (googlenet.save_weights if "weights" in name else googlenet.save)(tmp_path / name)
-    x = preprocess_input(crops[:1])
+def test_saving_keeps_the_input_convention(name, with_adapter, tmp_path):
+    (with_adapter.save_weights if "weights" in name else with_adapter.save)(tmp_path / name)
+    x = preprocess_input(noise(224, 224)[None])
     np.testing.assert_allclose(
-        GoogLeNet(weights=tmp_path / name, **LOGITS)(x), googlenet(x), atol=1e-5
+        GoogLeNet(weights=tmp_path / name, **LOGITS)(x), with_adapter(x), atol=1e-5
     )
 
 
@@ -243,13 +250,16 @@ def test_an_empty_or_foreign_file_gets_one_line(suffix, content, tmp_path):
         GoogLeNet(weights=tmp_path / f"w.{suffix}")
 
 
-@needs_shared
-def test_a_cut_off_or_unrelated_caffemodel_gets_one_line(tmp_path):
-    (tmp_path / "half.caffemodel").write_bytes(CAFFEMODEL.read_bytes()[:14_000_000])
+def test_a_cut_off_or_unrelated_caffemodel_gets_one_line(tmp_path, tmp_path_factory):
+    whole = googlenet_caffemodel(tmp_path_factory).read_bytes()
+    (tmp_path / "half.caffemodel").write_bytes(whole[: len(whole) // 2])
+    unrelated = Prototxt()
+    unrelated.conv("conv1", 3, 10, 3)
+    (tmp_path / "other.caffemodel").write_bytes(caffemodel(unrelated.layers, v1=False))
     with pytest.raises(WeightsError, match=r"^[^\n]*half.caffemodel is cut off[^\n]*$"):
         GoogLeNet(weights=tmp_path / "half.caffemodel")
     with pytest.raises(WeightsError, match=r"^[^\n]*does not fit googlenet[^\n]*conv1_7x7_s2'\.$"):
-        GoogLeNet(weights=SHARED / "weights/mtcnn_det1.caffemodel")
+        GoogLeNet(weights=tmp_path / "other.caffemodel")
 
 
 @given(shape=st.tuples(*[st.integers(1, 4)] * 4), v1=st.booleans(), cut=st.integers(1, 400))
