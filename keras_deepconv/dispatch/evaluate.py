@@ -121,8 +121,7 @@ def evaluate(
     _refuse({"proposals": proposals is not None}, "on a classifier, only on a detector")
     views = find_protocol(protocol or "center", scales)
     if not views.crops:
-        unused = {"batch_size": batch_size is not None, "strategy": strategy != "auto"}
-        _refuse(unused, f"with the protocol {views.name!r}, which takes no crops")
+        _refuse({"strategy": strategy != "auto"}, f"with {views.name!r}, which runs on one device")
     if keras_choices:
         devices, is_chief = _open_devices(strategy)
     else:
@@ -189,6 +188,6 @@ def _published_scores(choices: Sequence[ModelChoice]) -> list[dict[str, Any]]:
             "top5": score.top5 / 100,
         }
         for choice in choices
-        if choice.request and choice.weights in catalog.WEIGHTS_NAMES
+        if choice.request and choice.has_published_weights
         for score in catalog.find_weights(choice.request, str(choice.weights)).scores
     ]

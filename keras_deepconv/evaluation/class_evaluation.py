@@ -5,15 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from keras_deepconv.data.source import Items, Source
 from keras_deepconv.evaluation import multi_label, single_label
 from keras_deepconv.evaluation.reports import Report, classes_to_list, write_report
 from keras_deepconv.evaluation.tally import NO_PHOTOS, Tally
 from keras_deepconv.inference.scorer import Scorer
 from keras_deepconv.models.seen_photos import SeenPhotos
-from keras_deepconv.models.thresholds import thresholds_of
 
 _IMAGENET_VALIDATION = (50_000, 1000)  # Photos and classes.
 
@@ -110,8 +107,9 @@ def score_classes(
     answers: multi_label.MultiLabelAnswers | single_label.SingleLabelAnswers
     kind: type[Report]
     if is_scored_as_multi_label(scorer, source):
-        thresholds = thresholds_of_scorer(scorer)
-        answers = multi_label.MultiLabelAnswers(results, source, classes, indices, thresholds)
+        answers = multi_label.MultiLabelAnswers(
+            results, source, classes, indices, scorer.thresholds
+        )
         kind = MultiLabelEvaluation
     else:
         answers = single_label.SingleLabelAnswers(results, source, classes, indices)
@@ -137,9 +135,4 @@ def score_classes(
 
 
 def is_scored_as_multi_label(scorer: Scorer, source: Source) -> bool:
-    return source.is_multi_label or thresholds_of_scorer(scorer) is not None
-
-
-def thresholds_of_scorer(scorer: Scorer) -> np.ndarray | None:
-    """A multi-label model's threshold for each class; None for a single-label model."""
-    return thresholds_of([runtime.provenance for runtime in scorer.runtimes], scorer.classes.ids)
+    return source.is_multi_label or scorer.thresholds is not None

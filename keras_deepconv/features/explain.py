@@ -24,7 +24,6 @@ from keras_deepconv.inference.scorer import Scorer
 from keras_deepconv.models.arguments import ClassNames, ModelArgument, Preprocessing, choose_one
 from keras_deepconv.models.loading import load
 from keras_deepconv.models.saved import LabelledModel
-from keras_deepconv.models.thresholds import thresholds_of
 from keras_deepconv.passes.precision import in_bfloat16
 from keras_deepconv.protocols import CENTER, center_crop
 from keras_deepconv.records import MultiLabelPrediction, Prediction
@@ -120,19 +119,18 @@ class _Explainer:
         graph = model.graph if precision == "float32" else in_bfloat16(model.graph)
         self._model = model
         self._grad_cam = GradCam(graph, layer)
-        self._runtime = KerasRuntime(model, precision)
-        self._thresholds = thresholds_of([model.provenance], model.classes.ids)
+        self._scorer = Scorer([KerasRuntime(model, precision)], CENTER)
         self._asked_index = None if label is None else model.classes.indices_of([label])[0]
         self._settings = (self._asked_index, layer, precision, model.scale, model.classes.labels)
 
     def digest(self) -> str:
-        return digest_of_values(self._runtime.digest(), self._settings)
+        return digest_of_values(self._scorer.runtimes[0].digest(), self._settings)
 
     def explain_each(
         self, named: list[tuple[str, PhotoInput]]
     ) -> Iterator[tuple[Explanation, PhotoInput]]:
         items = (((name, photo), photo, name) for name, photo in named)
-        results = Scorer([self._runtime], CENTER).score(items)
+        results = self._scorer.score(items)
         for (name, photo), result in progress_bar(results, "Explaining", len(named)):
             if not isinstance(result, ImageError):
                 yield self._explain(name, photo, result), photo
@@ -152,6 +150,7 @@ class _Explainer:
         classes = self._model.classes
         index = int(probabilities.argmax()) if self._asked_index is None else self._asked_index
         fields = (index, classes.ids[index], classes.labels[index], float(probabilities[index]))
-        if self._thresholds is None:
+        thresholds = self._scorer.thresholds
+        if thresholds is None:
             return Prediction(*fields)
-        return MultiLabelPrediction(*fields, bool(probabilities[index] >= self._thresholds[index]))
+        return MultiLabelPrediction(*fields, bool(probabilities[index] >= thresholds[index]))

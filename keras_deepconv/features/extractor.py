@@ -87,8 +87,6 @@ class FeatureExtractor:
         )
         if combine != "average" and scales is None:
             raise UsageError("`combine` has no effect without `scales`; drop it, or give those.")
-        if batch_size is not None and scales is not None:
-            raise UsageError("`batch_size` has no effect with `scales`, which take no crops.")
         self.choices = choose_models(model, weights, preprocessing=preprocessing)
         graphs, self.provenances = zip(*map(load_graph, self.choices), strict=True)
         self.graph, self.shapes = _features_of(graphs, self.settings)

@@ -19,7 +19,7 @@ from keras_deepconv._util.digests import digest_of_values
 from keras_deepconv._util.files import printable, replacing
 from keras_deepconv.images import fonts
 
-_SCORE_CHARACTERS = " .0123456789"
+_CAPTION_CHARACTERS = " .0123456789\N{HORIZONTAL ELLIPSIS}"
 _SHEET_WIDTH = 1260
 _MARGIN = 6
 _TITLE_SIZE = 18
@@ -48,7 +48,7 @@ def font_of_size(size: int) -> ImageFont.FreeTypeFont:
 def drawable(text: str) -> str:
     """`text` if one installed font can draw it with a score beside it, or else a Latin spelling."""
     text = _plain(text)
-    return text if fonts.font_with(text + _SCORE_CHARACTERS) else _in_latin_letters(text)
+    return text if fonts.font_with(text + _CAPTION_CHARACTERS) else _in_latin_letters(text)
 
 
 def text_image(text: str, size: int) -> Image.Image:

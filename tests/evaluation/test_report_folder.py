@@ -41,7 +41,7 @@ def test_only_the_same_job_replaces_a_report(color_model, table, tmp_path, monke
             evaluate(model, table, output_dir=out, **settings)
 
     refused(with_info(small_model(activation=None, seed=1), list(COLORS), {}))
-    refused(class_names=["red", "green", "blue"])
+    refused(with_info(small_model(activation=None), ["red", "green", "blue"], {}))
     refused(protocol="crops10")
     refused(scales=[300])
     refused(precision="bfloat16")

@@ -16,7 +16,7 @@ from tests.support.samples import blobs
 # The first two sound the same, and the last two have the same letters.
 NAMES = ["猫", "毛", "ねこ", "いぬ", "किल", "कलि"]
 VOWEL, CONSONANT = "\N{DEVANAGARI VOWEL SIGN I}", "\N{DEVANAGARI LETTER KA}"
-CHARACTERS = sorted(set("".join(NAMES) + " .0123456789"))
+CHARACTERS = sorted(set("".join(NAMES) + " .0123456789…"))
 
 
 def write_font(path):
