@@ -14,6 +14,7 @@ nav:
   - Predicting and evaluating: evaluation.md
   - Data: data.md
   - Transfer: transfer.md
+  - Features: features.md
   - Training: training.md
   - Localisation and detection: boxes.md
   - Serving: serving.md

@@ -2,8 +2,10 @@
 
 import dataclasses
 import inspect
+import operator
 import re
 import shlex
+import typing
 
 import pytest
 
@@ -53,14 +55,18 @@ def shown_defaults(page):
     return {name: match[1] for name, match in found.items() if match}
 
 
+def receivers(name):
+    return [operator.attrgetter(path)(keras_deepconv) for path in RECEIVERS[name]]
+
+
 def python_defaults(name):
     """Each parameter's default. None means that it has none, or that it is worked out."""
     defaults = {}
-    for path in RECEIVERS[name]:
-        owner, _, method = path.partition(".")
-        receiver = getattr(keras_deepconv, owner)
-        receiver = getattr(receiver, method) if method else receiver
+    for receiver in receivers(name):
         for parameter in inspect.signature(receiver).parameters.values():
+            if typing.get_origin(parameter.annotation) is typing.Unpack:
+                (settings,) = typing.get_args(parameter.annotation)
+                defaults = dict.fromkeys(settings.__annotations__) | defaults
             if defaults.get(parameter.name) is None:
                 is_absent = parameter.default in (parameter.empty, ())
                 defaults[parameter.name] = None if is_absent else parameter.default
@@ -94,7 +100,20 @@ def test_each_flag_shows_the_default_of_the_python_function(name, capsys, monkey
     shown, defaults = shown_defaults(help_of(name, capsys, monkeypatch)), python_defaults(name)
     for flag in COMMANDS[name].flags.values():
         if defaults.get(flag.name) is not None:
-            assert read_value(flag, shown[flag.name]) == defaults[flag.name], flag.name
+            first_case = shown[flag.name].split()[0]
+            assert read_value(flag, first_case) == defaults[flag.name], flag.name
+
+
+@pytest.mark.parametrize("name", RECEIVERS)
+def test_a_default_that_the_function_works_out_is_the_one_that_its_docstring_names(name):
+    function = receivers(name)[0]
+    for parameter in inspect.signature(function).parameters.values():
+        flag = COMMANDS[name].flags.get(parameter.name)
+        if parameter.default is None and flag and flag.default and " " not in flag.default:
+            entry = re.search(
+                rf"^    {flag.name}:(.*(\n {{5,}}.*)*)", inspect.getdoc(function), re.M
+            )
+            assert flag.default in entry[1], flag.name
 
 
 @pytest.mark.parametrize(("name", "recipes"), DEFAULT_RECIPES.items())

@@ -5,12 +5,13 @@ from typing import Any
 
 import keras_deepconv
 from keras_deepconv._util.progress import progress_bar
-from keras_deepconv.cli import results
 from keras_deepconv.cli.commands.command import PHOTOS, Command, calls
 from keras_deepconv.cli.commands.training import DATA_FOR_TRAINING, MODEL_TO_TUNE
 from keras_deepconv.cli.flags import common, training
 from keras_deepconv.cli.flags.flag import NAME, NAMES, NUMBER, SWITCH, WHOLE_NUMBER, Flag
 from keras_deepconv.cli.output import Result
+from keras_deepconv.cli.results.photos import boxes_result
+from keras_deepconv.cli.results.scores import run_result
 from keras_deepconv.images.listing import expand_folders
 
 _CLASSES = Flag("classes", NAMES, "The classes to learn, such as cat,dog.", "all of them")
@@ -32,7 +33,7 @@ def _finds_with(finder: str) -> Callable[..., Result]:
     def run(paths: list[str], output_dir: str | None = None, **settings: Any) -> Result:
         photos = expand_folders(paths)
         answers = getattr(keras_deepconv, finder)(**settings).stream(photos, output_dir)
-        return results.boxes(list(progress_bar(answers, "Finding boxes", len(photos))), output_dir)
+        return boxes_result(list(progress_bar(answers, "Finding boxes", len(photos))), output_dir)
 
     return run
 
@@ -44,7 +45,7 @@ def _trained_by(command: str) -> Flag:
 TRAIN_LOCALIZER = Command(
     "Train a network to classify a photo's main object and to draw its box.",
     "train-localizer --data=voc --output_dir=runs/localizer",
-    calls("train_localizer", results.run),
+    calls("train_localizer", run_result),
     required=(common.BOX_DATA, training.RUN_FOLDER),
     optional={
         "Model": MODEL_TO_TUNE,
@@ -107,7 +108,7 @@ LOCALIZE = Command(
 TRAIN_DETECTOR = Command(
     "Train a network to find every object in a photo (R-CNN).",
     "train-detector --data=voc --output_dir=runs/detector",
-    calls("train_detector", results.run),
+    calls("train_detector", run_result),
     required=(common.BOX_DATA, training.RUN_FOLDER),
     optional={
         "Model": MODEL_TO_TUNE,
@@ -134,7 +135,7 @@ TRAIN_DETECTOR = Command(
         ),
         **training.recipe_groups(
             {"detector": "in fast mode", "detector-warp": "in warp mode"},
-            without=_NOT_FOR_BOXES,
+            without=(*_NOT_FOR_BOXES, "balance_classes"),
             texts={
                 "image_size": "The length in pixels to resize each photo's long side to. In warp "
                 "mode, it is the side of the square that each region is resized to."

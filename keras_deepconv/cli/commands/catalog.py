@@ -2,22 +2,22 @@
 
 from typing import Any
 
-from keras_deepconv.cli import results
 from keras_deepconv.cli.commands.command import Command, Operands, calls
 from keras_deepconv.cli.flags.training import recipe_groups
 from keras_deepconv.cli.output import Result
+from keras_deepconv.cli.results.catalog import models_result, recipes_result
 from keras_deepconv.training import recipes
 
 
 def _recipes(names: list[str], **changes: Any) -> Result:
     chosen = [recipes.find_recipe(name) for name in names or recipes.RECIPES]
-    return results.recipes([recipe.replace(**changes) for recipe in chosen])
+    return recipes_result([recipe.replace(**changes) for recipe in chosen])
 
 
 MODELS = Command(
     "List the networks and their published weights.",
     "models --format=json",
-    calls("list_models", results.models),
+    calls("list_models", models_result),
 )
 
 RECIPES = Command(

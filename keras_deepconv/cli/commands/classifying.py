@@ -4,11 +4,13 @@ from typing import Any
 
 import keras_deepconv
 from keras_deepconv._util.progress import progress_bar
-from keras_deepconv.cli import results
 from keras_deepconv.cli.commands.command import PHOTOS, Command, calls
 from keras_deepconv.cli.flags import common, training
 from keras_deepconv.cli.flags.flag import NAME, Flag
 from keras_deepconv.cli.output import Result
+from keras_deepconv.cli.results.photos import predictions_result
+from keras_deepconv.cli.results.scores import evaluation_result
+from keras_deepconv.cli.results.timings import timings_result
 from keras_deepconv.images.listing import expand_folders
 
 _MODEL = (*common.MODEL_FLAGS, common.CLASS_NAMES)
@@ -18,7 +20,7 @@ def _predict(paths: list[str], **settings: Any) -> Result:
     photos = expand_folders(paths)
     for_each_call = {"top_k": settings.pop("top_k")} if "top_k" in settings else {}
     answers = keras_deepconv.Classifier(**settings).stream(photos, **for_each_call)
-    return results.predictions(list(progress_bar(answers, "Predicting", len(photos))))
+    return predictions_result(list(progress_bar(answers, "Predicting", len(photos))))
 
 
 PREDICT = Command(
@@ -33,7 +35,7 @@ PREDICT = Command(
 EVALUATE = Command(
     "Measure a model's accuracy on labelled photos.",
     "evaluate --model=runs/flowers --data=photos --output_dir=report",
-    calls("evaluate", results.evaluation),
+    calls("evaluate", evaluation_result),
     required=(
         common.DATA.but(
             help=f"{common.DATA.help} For a localiser or a detector, photos with boxes."
@@ -72,7 +74,7 @@ EVALUATE = Command(
 BENCHMARK = Command(
     "Time a classifier on this machine.",
     "benchmark --model=googlenet --batch_size=16",
-    calls("benchmark", results.timings),
+    calls("benchmark", timings_result),
     optional={"Model": _MODEL, "Inference": common.INFERENCE_FLAGS},
     takes_ensembles=True,
     has_rows=False,

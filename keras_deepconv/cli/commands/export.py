@@ -1,14 +1,14 @@
 """The command that exports a model."""
 
-from keras_deepconv.cli import results
 from keras_deepconv.cli.commands.command import Command, calls
 from keras_deepconv.cli.flags import common
 from keras_deepconv.cli.flags.flag import NAME, NUMBER, Flag
+from keras_deepconv.cli.results.files import export_result
 
 EXPORT = Command(
     "Export a model for TF Serving, LiteRT or ONNX.",
     "export --model=runs/flowers --output_dir=saved_models/flowers",
-    calls("export_model", results.export),
+    calls("export_model", export_result),
     required=(
         common.OUTPUT_DIR.but(
             help="The folder to export to. A SavedModel becomes its next numbered subfolder, and "

@@ -3,12 +3,14 @@
 from typing import Any
 
 import keras_deepconv
-from keras_deepconv.cli import results
 from keras_deepconv.cli.commands.command import Command, Operands, calls
 from keras_deepconv.cli.commands.training import DATA_FOR_TRAINING
 from keras_deepconv.cli.flags import common, training
 from keras_deepconv.cli.flags.flag import NAME, NAMES, SWITCH, Flag
 from keras_deepconv.cli.output import Result
+from keras_deepconv.cli.results.files import features_result
+from keras_deepconv.cli.results.photos import explanations_result
+from keras_deepconv.cli.results.scores import run_result
 from keras_deepconv.errors import UsageError
 from keras_deepconv.images.listing import expand_folders
 
@@ -32,13 +34,13 @@ def _explain(paths: list[str], data: str | None = None, **settings: Any) -> Resu
     if not paths:
         raise UsageError("explain needs photos: give PATH... or --data.")
     photos = expand_folders(paths)
-    return results.explanations(keras_deepconv.explain(photos=photos, **settings), len(photos))
+    return explanations_result(keras_deepconv.explain(photos=photos, **settings), len(photos))
 
 
 FEATURES = Command(
     "Write each photo's feature vector, or its feature maps, to NumPy files.",
     "features --data=photos --output_dir=features/flowers",
-    calls("extract_features", results.feature_files),
+    calls("extract_features", features_result),
     required=(
         common.DATA.but(
             help="The photos, with or without labels: any folder, a CSV table of files and "
@@ -70,7 +72,7 @@ FEATURES = Command(
 SVM = Command(
     "Train a linear SVM on a pretrained network's features, as the VGG paper does.",
     "svm --model=vgg16 --data=photos --output_dir=runs/svm",
-    calls("train_svm", results.run),
+    calls("train_svm", run_result),
     required=(common.DATA, training.RUN_FOLDER),
     optional={
         "Model": common.MODEL_FLAGS,

@@ -1,9 +1,10 @@
 """The commands that check a data set and train a classifier on it."""
 
-from keras_deepconv.cli import results
 from keras_deepconv.cli.commands.command import Command, calls
 from keras_deepconv.cli.flags import common, training
 from keras_deepconv.cli.flags.flag import NAME, PATH, Flag
+from keras_deepconv.cli.results.data import check_result
+from keras_deepconv.cli.results.scores import run_result
 from keras_deepconv.images.augmentation import AUGMENTATIONS
 
 DATA_FOR_TRAINING = (*common.DATA_OPTIONS, *training.SPLIT_FRACTIONS)
@@ -18,17 +19,19 @@ MODEL_TO_TUNE = (
 CHECK = Command(
     "Say how a data set is read, and find unreadable photos, duplicates and bad boxes.",
     "check --data=photos --output_dir=checked",
-    calls("check", results.data_report),
+    calls("check", check_result),
     required=(common.DATA.but(help=f"{common.DATA.help} Photos with boxes are checked too."),),
     optional={
         "Data": common.DATA_OPTIONS,
         "Output": (
-            common.OUTPUT_DIR.but(help="A folder for a picture of photos as training sees them."),
+            common.OUTPUT_DIR.but(
+                help="A folder for a picture of some photos, augmented or with their boxes drawn."
+            ),
             Flag(
                 "augmentation",
                 NAME,
                 f"The augmentation to show in that picture: {', '.join(AUGMENTATIONS)}.",
-                "googlenet",
+                "finetune",
             ),
         ),
     },
@@ -37,7 +40,7 @@ CHECK = Command(
 FINETUNE = Command(
     "Fine-tune a pretrained network on your own classes.",
     "finetune --data=photos --output_dir=runs/flowers",
-    calls("finetune", results.run),
+    calls("finetune", run_result),
     required=(common.DATA, training.RUN_FOLDER),
     optional={
         "Model": MODEL_TO_TUNE,
@@ -68,7 +71,7 @@ FINETUNE = Command(
 TRAIN = Command(
     "Train a network from random weights.",
     "train --model=googlenet --recipe=modern --data=photos --output_dir=runs/scratch",
-    calls("train", results.run),
+    calls("train", run_result),
     required=(common.DATA, training.RUN_FOLDER),
     optional={
         "Model": (

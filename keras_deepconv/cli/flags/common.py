@@ -65,13 +65,15 @@ DATA_OPTIONS = (
     Flag(
         "label_column",
         NAME,
-        "The column of a table that holds the labels.",
+        "The column of a table that holds the labels, or several columns with commas between them. "
+        "The value `folder` takes the labels from the folders' names instead.",
         "found from the table",
     ),
     Flag(
         "label_separator",
         TEXT,
-        "The text between several labels in one cell of a table, such as ';' or ' '.",
+        "The text between several labels in one cell of a table, such as ';' or ' '. "
+        "The value `none` reads each cell as one label.",
         "found from the table",
     ),
 )
