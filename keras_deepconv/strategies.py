@@ -36,7 +36,7 @@ def open_strategy(strategy: Any = "auto") -> tf.distribute.Strategy:
 
 
 def split_cpu(replicas: int) -> None:
-    """Presents the processor as several devices, to rehearse `mirrored` without GPUs."""
+    """Presents the CPU as several devices, to rehearse `mirrored` without GPUs."""
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(
         cpu, [tf.config.LogicalDeviceConfiguration()] * replicas
@@ -68,7 +68,9 @@ def any_worker(strategy: tf.distribute.Strategy, flag: bool) -> bool:
     """Whether any process holds `flag`. Each waits here until all have arrived."""
     if not is_multi_worker(strategy):
         return flag
-    votes = strategy.experimental_distribute_values_from_function(lambda _: tf.constant(1.0 * flag))
+    votes = strategy.experimental_distribute_values_from_function(
+        lambda _: tf.constant(float(flag))
+    )
     return bool(strategy.reduce("SUM", votes, axis=None) > 0)
 
 
@@ -108,7 +110,7 @@ def _mirrored() -> tf.distribute.Strategy:
     if len(cpus) < 2:
         raise UsageError(
             "The mirrored strategy needs GPUs, and TensorFlow sees none. Use --strategy=auto, "
-            "or rehearse on the processor with --cpu_replicas=2."
+            "or rehearse on the CPU with --cpu_replicas=2."
         )
     return tf.distribute.MirroredStrategy(cpus)
 

@@ -9,17 +9,17 @@ from typing import Any
 
 import keras
 
+from keras_deepconv._util.files import local_path
 from keras_deepconv.errors import UsageError, require_choice, require_count, require_fraction
 from keras_deepconv.images.augmentation import PAPER_SIDE
 from keras_deepconv.layers.inputs import ADAPTER_NAME, InputAdapter
 from keras_deepconv.networks import registry
 from keras_deepconv.networks.auxiliary import AuxiliaryModel
 from keras_deepconv.networks.blocks import Top
-from keras_deepconv.networks.googlenet import AUXILIARY_MIN_SIDE, googlenet
-from keras_deepconv.networks.vgg import vgg
+from keras_deepconv.networks.family import Family
 from keras_deepconv.records import KERAS_INPUT, Architecture, Normalization
 from keras_deepconv.weights import catalog
-from keras_deepconv.weights.assign import architecture_for, assign, reads_stages
+from keras_deepconv.weights.assign import architecture_for, assign
 from keras_deepconv.weights.download import fetch_checkpoint
 from keras_deepconv.weights.formats import read_checkpoint
 from keras_deepconv.weights.formats.checkpoint import Checkpoint
@@ -29,7 +29,6 @@ WeightsArgument = str | os.PathLike[str] | None
 Shape = tuple[int | None, ...]
 
 MIN_SIDE = 32
-_GRAPHS = {"googlenet": googlenet, "vgg": vgg}
 _POOLINGS = {"avg": keras.layers.GlobalAveragePooling2D, "max": keras.layers.GlobalMaxPooling2D}
 
 
@@ -77,19 +76,23 @@ def with_checkpoint(
     initializer: Any = "glorot_uniform",
     name: str | None = None,
 ) -> keras.Model:
-    if checkpoint is not None and top is not None and not new_head:
-        top = dataclasses.replace(top, reads_stages=reads_stages(checkpoint))
-    adapts = checkpoint is not None and _needs_adapter(checkpoint, inputs.shape[-1])
-    normalization = checkpoint.normalization if checkpoint and adapts else None
+    """The network on `inputs`, with the weights of `checkpoint` or else with random ones."""
+    if checkpoint is None:
+        return connect(inputs, architecture, top, None, pooling, initializer, name)
+    family = registry.family_of(architecture)
+    if top is not None and not new_head:
+        top = dataclasses.replace(top, reads_stages=family.has_tapped_head(checkpoint.layers))
+    normalization = None
+    if _needs_adapter(checkpoint, family, inputs.shape[-1]):
+        normalization = checkpoint.normalization
     # The scope holds back initialisation, so that loaded layers never draw and store random
     # weights, which for VGG would take seconds and half a gigabyte.
-    with contextlib.nullcontext() if checkpoint is None else keras.StatelessScope():
+    with keras.StatelessScope():
         model = connect(inputs, architecture, top, normalization, pooling, initializer, name)
-        if checkpoint is not None:
-            is_source = any(inputs is source for source in model.inputs)
-            theirs = [] if is_source else keras.Model(model.inputs, inputs).layers
-            ours = [layer for layer in model.layers if layer not in theirs]
-            assign(checkpoint, architecture, ours, new_head)
+        is_source = any(inputs is source for source in model.inputs)
+        users_layers = [] if is_source else keras.Model(model.inputs, inputs).layers
+        our_layers = [layer for layer in model.layers if layer not in users_layers]
+        assign(checkpoint, architecture, our_layers, new_head)
     return model
 
 
@@ -106,7 +109,7 @@ def connect(
     x = inputs
     if normalization is not None:
         x = InputAdapter(**vars(normalization), name=ADAPTER_NAME)(x)
-    outputs = _GRAPHS[architecture.family](x, architecture, top, initializer)
+    outputs = registry.family_of(architecture).graph(x, architecture, top, initializer)
     if top is None and pooling is not None:
         outputs = _POOLINGS[pooling]()(outputs)
     sources = keras.utils.get_source_inputs(inputs)
@@ -118,9 +121,13 @@ def catalogue_record(request: registry.Request, weights: WeightsArgument) -> Wei
     """The record that `weights` names; None for a file or for random weights."""
     if not isinstance(weights, str):
         return None
-    if weights not in catalog.WEIGHTS_NAMES and (Path(weights).suffix or Path(weights).is_file()):
+    if weights not in catalog.WEIGHTS_NAMES and _looks_like_a_file(weights):
         return None
     return catalog.find_weights(request, weights)
+
+
+def _looks_like_a_file(weights: str) -> bool:
+    return bool(Path(weights).suffix) or local_path(weights, "weights").is_file()
 
 
 def read_weights(
@@ -132,7 +139,7 @@ def read_weights(
         raise UsageError(f"`weights` must be None, a name or a file; received {weights!r}.")
     record = catalogue_record(request, weights)
     if record is None:
-        checkpoint = read_checkpoint(Path(weights).expanduser())
+        checkpoint = read_checkpoint(local_path(weights, "weights"))
         return architecture_for(request, checkpoint), checkpoint
     if top is not None and top.classes != 1000 and not new_head:
         raise UsageError(
@@ -155,8 +162,8 @@ def _check_top(top: Top, weights: WeightsArgument, new_head: bool) -> None:
         )
 
 
-def _needs_adapter(checkpoint: Checkpoint, channels: int) -> bool:
-    first = checkpoint.layers.get("block1_conv1") or checkpoint.layers.get("conv1_7x7_s2")
+def _needs_adapter(checkpoint: Checkpoint, family: Family, channels: int) -> bool:
+    first = checkpoint.layers.get(family.first_convolution)
     trained_on_colour = first is not None and first[0].shape[2:3] == (3,)
     if trained_on_colour and channels not in (1, 3):
         raise UsageError(f"These weights take 3 channels, or 1 for grey; the input has {channels}.")
@@ -166,6 +173,7 @@ def _needs_adapter(checkpoint: Checkpoint, channels: int) -> bool:
 def checked_input(
     request: registry.Request, top: Top | None, tensor: Any, shape: Shape | None
 ) -> Any:
+    """The Keras tensor to build on, from a builder's `input_tensor` and `input_shape`."""
     if keras.config.image_data_format() != "channels_last":
         raise UsageError(
             "These networks are channels-last only: call "
@@ -182,17 +190,20 @@ def checked_input(
 
     if len(shape) != 3 or shape[2] is None:
         raise UsageError(f"`input_shape` must be (height, width, channels); received {shape}.")
+    family = registry.family_of(request)
     has_auxiliary = top is not None and top.auxiliary
-    least = AUXILIARY_MIN_SIDE if has_auxiliary else MIN_SIDE
+    least, purpose, without_dense_layers = MIN_SIDE, "", "include_top=False"
+    if has_auxiliary:
+        least, purpose = family.auxiliary_min_side, " for the auxiliary heads"
+        without_dense_layers = "include_auxiliary=False"
     if any(side is not None and side < least for side in shape[:2]):
         raise UsageError(
-            f"The input must be at least {least}x{least}"
-            f"{' for the auxiliary heads' * has_auxiliary}, channels last; received {shape}."
+            f"The input must be at least {least}x{least}{purpose}, channels last; received {shape}."
         )
-    if None in shape and top is not None and (request.family == "vgg" or has_auxiliary):
+    if None in shape and top is not None and (family.hidden_layers or has_auxiliary):
         raise UsageError(
             f"Dense layers need a fixed input size; received {shape}. Give both sides, or pass "
-            + ("include_auxiliary=False." if has_auxiliary else "include_top=False.")
+            f"{without_dense_layers}."
         )
     if tensor is None:
         return keras.Input(shape)

@@ -4,7 +4,6 @@ import contextlib
 import csv
 import io
 import json
-import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,21 +12,27 @@ from typing import Any
 import tensorflow as tf
 
 from keras_deepconv._util import files
+from keras_deepconv._util.format_versions import require_known_version
+from keras_deepconv._util.locking import locked
 from keras_deepconv.data.source import TEST, Example
 from keras_deepconv.errors import UsageError, first_line
 
 FORMAT_VERSION = 1
 MODEL, SETTINGS, METRICS = "model.keras", "settings.json", "metrics.json"
+CHECKPOINTS = "checkpoints"
 _PHOTOS = "photos.csv"
 _PHOTO_COLUMNS = ("file", "label", "split", "sha256", "width", "height")
 
 
 class RunFolder:
-    def __init__(self, location: str | os.PathLike[str]) -> None:
-        self.is_remote = "://" in os.fspath(location)
-        self.location = (
-            str(location).rstrip("/") if self.is_remote else str(Path(location).expanduser())
-        )
+    """Reads and writes a run's files by name."""
+
+    def __init__(self, location: files.Location) -> None:
+        self.is_remote = isinstance(location, str) and files.is_remote(location)
+        if self.is_remote:
+            self.location = str(location).rstrip("/")
+        else:
+            self.location = str(files.local_path(location, "output_dir"))
 
     def path(self, name: str) -> str:
         return f"{self.location}/{name}"
@@ -41,14 +46,30 @@ class RunFolder:
         except ValueError as error:
             raise UsageError(f"{self.path(name)} is damaged ({first_line(error)}).") from error
         version = content.get("format_version") if isinstance(content, dict) else None
-        if not isinstance(version, int):
-            raise UsageError(f"{self.path(name)} was not written by keras_deepconv.")
-        if version > FORMAT_VERSION:
-            raise UsageError(
-                f"{self.path(name)} has format version {version}, and this release reads up to "
-                f"{FORMAT_VERSION}; upgrade keras_deepconv."
-            )
+        require_known_version(version, FORMAT_VERSION, self.path(name))
         return content
+
+    def read_settings(self) -> dict[str, Any] | None:
+        """The content of `settings.json`, or None if the folder holds no run."""
+        return self.read_json(SETTINGS) if self.has(SETTINGS) else None
+
+    def is_finished(self) -> bool:
+        return self.has(METRICS) and bool(self.read_json(METRICS).get("finished"))
+
+    def has_checkpoint(self) -> bool:
+        return self.has(f"{CHECKPOINTS}/checkpoint")
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other jobs out. A bucket has no locks."""
+        if self.is_remote:
+            yield
+            return
+        with locked(Path(self.location)):
+            for draft in Path(self.location).glob(f"{files.DRAFT_PREFIX}*"):
+                if draft.is_file():  # A job was killed while it was writing this.
+                    draft.unlink()
+            yield
 
     def write_json(self, name: str, content: dict[str, Any]) -> None:
         self.write_text(name, files.json_text({"format_version": FORMAT_VERSION} | content))
@@ -63,19 +84,22 @@ class RunFolder:
         if not self.is_remote:
             with files.replacing(Path(self.path(name))) as draft:
                 yield draft
+                if name == MODEL:
+                    files.flush_to_disk(draft)
             return
         with tempfile.TemporaryDirectory() as scratch:
             yield Path(scratch, name)
             tf.io.gfile.makedirs(self.location)
-            tf.io.gfile.copy(f"{scratch}/{name}", self.path(f".draft-{name}"), overwrite=True)
-            tf.io.gfile.rename(self.path(f".draft-{name}"), self.path(name), overwrite=True)
+            draft_there = self.path(f"{files.DRAFT_PREFIX}{name}")
+            tf.io.gfile.copy(f"{scratch}/{name}", draft_there, overwrite=True)
+            tf.io.gfile.rename(draft_there, self.path(name), overwrite=True)
 
     @contextlib.contextmanager
     def filling(self) -> Iterator[Path]:
         """Yields an empty local folder, and then takes in each file that was written there."""
         with tempfile.TemporaryDirectory() as scratch:
             yield Path(scratch)
-            for path in Path(scratch).iterdir():
+            for path in Path(scratch).glob("[!.]*"):
                 with self.writing(path.name) as draft:
                     draft.write_bytes(path.read_bytes())
 
@@ -94,14 +118,17 @@ class RunFolder:
         if not tf.io.gfile.exists(self.location):
             return
         is_folder = tf.io.gfile.isdir(self.location)
-        if not is_folder or any(n[:1] != "." for n in tf.io.gfile.listdir(self.location)):
+        if not is_folder or any(
+            not name.startswith(".") for name in tf.io.gfile.listdir(self.location)
+        ):
             raise UsageError(
                 f"`output_dir` {self.location} is not empty and holds no run; choose a new folder."
             )
 
     def write_photos(self, examples: Sequence[Example]) -> None:
         rows = [(e.name, e.label, e.split, e.digest, e.width, e.height) for e in examples]
-        self.write_text("split.csv", files.csv_text(("file", "split"), (r[:3:2] for r in rows)))
+        splits = [(example.name, example.split) for example in examples]
+        self.write_text("split.csv", files.csv_text(("file", "split"), splits))
         self.write_text(_PHOTOS, files.csv_text(_PHOTO_COLUMNS, rows))
 
     def read_photos(self) -> list[Example]:

@@ -1,4 +1,4 @@
-"""The pieces that both families are made of."""
+"""The pieces that every family of networks is made of."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +24,7 @@ class ConvStyle:
 class Top:
     """The classifier on top of the convolutions. `dropout=None` means the network's default.
 
-    With `reads_stages`, GoogLeNet's last layer sees every module from 4a on, and not 5b alone.
+    With `reads_stages`, the last layer reads all of the family's feature taps.
     """
 
     classes: int = 1000

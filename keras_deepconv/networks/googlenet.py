@@ -18,6 +18,7 @@ from keras_deepconv.networks.blocks import (
     dense_relu,
     dropout,
 )
+from keras_deepconv.networks.family import Family, FeatureTap, StoredLayers
 from keras_deepconv.networks.inception import inception_module
 from keras_deepconv.records import Architecture
 
@@ -32,10 +33,11 @@ INCEPTIONS = {  # Table 1: 1x1, 3x3 reduce, 3x3, 5x5 reduce, 5x5, pool projectio
     "5a": (256, 160, 320, 32, 128, 128),
     "5b": (384, 192, 384, 48, 128, 128),
 }
-STAGE_SCALERS = {stage: f"stage_{stage}" for stage in INCEPTIONS if stage > "4"}
-AUXILIARY_STAGES = {"aux1": "4a", "aux2": "4d"}
-# The smallest side at which stage 4 still fills the heads' 5x5 pool.
-AUXILIARY_MIN_SIDE = 79
+_TAPS = {
+    stage: FeatureTap(f"stage_{stage}", is_lower=stage.startswith("4"))
+    for stage in ("4a", "4b", "4c", "4d", "4e", "5a", "5b")
+}
+_AUXILIARY_STAGES = {"aux1": "4a", "aux2": "4d"}
 
 
 def googlenet(x: Any, architecture: Architecture, top: Top | None, initializer: Any) -> Any:
@@ -58,26 +60,30 @@ def googlenet(x: Any, architecture: Architecture, top: Top | None, initializer: 
             x = layers.MaxPooling2D(2, padding="same", name="pool4_2x2_s2")(x)
     if top is None:
         return x
-    x = layers.GlobalAveragePooling2D(name="avg_pool")(_joined(stages) if top.reads_stages else x)
-    rate = (0.4 if is_paper else 0.2) if top.dropout is None else top.dropout
+    if top.reads_stages:
+        x = _joined_taps(stages)
+    x = layers.GlobalAveragePooling2D(name="avg_pool")(x)
+    usual_rate = 0.4 if is_paper else 0.2
+    rate = usual_rate if top.dropout is None else top.dropout
     main = classifier(dropout(x, rate, "dropout"), top, style)
     if not top.auxiliary:
         return main
     heads = {"main": main} | {
         head: _auxiliary_head(stages[stage], head, is_paper, top, style)
-        for head, stage in AUXILIARY_STAGES.items()
+        for head, stage in _AUXILIARY_STAGES.items()
     }
     # Older Keras matches metrics to the names of the last layers, and not to the dict's keys.
     return {head: layers.Identity(name=head, dtype=y.dtype)(y) for head, y in heads.items()}
 
 
-def _joined(stages: dict[str, Any]) -> Any:
-    """Lower modules keep what ImageNet's classes did not need, which other classes often do."""
+def _joined_taps(stages: dict[str, Any]) -> Any:
+    """Joins the modules from 4a on. Lower ones often separate new classes better than 5b does."""
     maps = []
-    for stage, name in STAGE_SCALERS.items():
+    for stage, tap in _TAPS.items():
         x = stages[stage]
-        x = CeilMaxPooling2D(name=f"{name}_pool")(x) if stage < "5" else x
-        maps.append(Standardization(name=name)(x))
+        if tap.is_lower:  # Stage 4's maps are twice as large as stage 5's.
+            x = CeilMaxPooling2D(name=f"{tap.name}_pool")(x)
+        maps.append(Standardization(name=tap.name)(x))
     return layers.Concatenate(name="stages")(maps)
 
 
@@ -103,3 +109,29 @@ def _auxiliary_head(x: Any, name: str, is_paper: bool, top: Top, style: ConvStyl
     x = dense_relu(x, 1024, style, f"{name}_fc")
     x = dropout(x, 0.0 if top.dropout == 0 else 0.7, f"{name}_dropout")
     return classifier(x, top, style, f"{name}_predictions")
+
+
+def _variant_of(stored: StoredLayers) -> str:
+    wide_branch = stored.get("inception_3a_5x5")
+    if wide_branch and wide_branch[0].shape[:2] == (3, 3):
+        return "torchvision"
+    return "paper"
+
+
+FAMILY = Family(
+    graph=googlenet,
+    recipe="googlenet",
+    first_convolution="conv1_7x7_s2",
+    upper_layers=("inception_4", "inception_5"),
+    last_pool="pool4",
+    top_start="avg_pool",
+    map_offset=6.5,  # The first three pools pad only after the map, which shifts every cell.
+    feature_taps=tuple(_TAPS.values()),
+    auxiliary_layers=tuple(
+        f"{head}_{part}"
+        for head in _AUXILIARY_STAGES
+        for part in ("conv", "conv_bn", "fc", "predictions")
+    ),
+    auxiliary_min_side=79,  # Below this, stage 4 no longer fills the heads' 5x5 pool.
+    variant_of=_variant_of,
+)

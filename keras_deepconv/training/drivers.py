@@ -41,7 +41,7 @@ class Driver:
     """Runs steps in lockstep on every replica.
 
     Attributes:
-        steps_at_once: How many steps run between two looks at the loss.
+        steps_at_once: How many steps run before the loop reads the loss again.
     """
 
     def __init__(self, learner: Learner, feed: Any, first_step: int) -> None:
@@ -56,8 +56,8 @@ class Driver:
 
     def _iterate(self, feed: Any, batches: Batches) -> Iterator[Any]:
         strategy = self.learner.strategy
-        # One processor has no transfer to hide. And once a generator's data set exists, TensorFlow
-        # makes `malloc` give memory back at once, which slows every step by a tenth.
+        # On one CPU there is no transfer to overlap. And once a generator's data set exists,
+        # TensorFlow makes `malloc` give memory back at once, which slows every step by a tenth.
         if strategy is tf.distribute.get_strategy() and not strategies.has_accelerator(strategy):
             return batches(Shard())
         return iter(distribute(strategy, feed, batches))
@@ -74,8 +74,8 @@ class Driver:
     def validate(self, feed: Any) -> np.ndarray:
         """The sums of the objective's scores over `feed`, then the photo count."""
         batches = self._iterate(feed, feed.batches)
-        steps = -(-len(feed) // feed.batch_size)
-        return np.sum([self._validation_step(next(batches)) for _ in range(steps)], 0, float)
+        sums = [self._validation_step(next(batches)) for _ in range(feed.steps)]
+        return np.sum(sums, axis=0, dtype=float)
 
     def _validation_sums(self, batch: Any) -> tf.Tensor:
         strategy = self.learner.strategy

@@ -13,7 +13,10 @@ class History:
 
     Attributes:
         epochs: One row of scores for each finished epoch. A fine-tuning run also has epoch 0.
+        best_key: The scores by which the best epoch was chosen, the most important first.
         stale: Epochs since the last new best, or since the last plateau.
+        plateaus: How often validation has stopped improving.
+        stopped_because: Why the run ended, or None while it goes on.
     """
 
     epochs: list[dict[str, float]] = field(default_factory=list)
@@ -23,27 +26,45 @@ class History:
     plateaus: int = 0
     stopped_because: str | None = None
 
-    def add(self, row: dict[str, float], recipe: Recipe) -> bool:
-        """Records an epoch, and returns whether it is the best so far."""
+    @property
+    def last_epoch(self) -> int:
+        return int(self.epochs[-1]["epoch"]) if self.epochs else 0
+
+    def add(self, row: dict[str, float], recipe: Recipe, may_stall: bool = True) -> bool:
+        """Records an epoch, and returns whether it is the best so far.
+
+        Args:
+            may_stall: False while the network has yet to start learning. Such an epoch neither
+                counts towards a plateau nor ends the run early.
+        """
         self.epochs.append(row)
-        epoch = int(row["epoch"])
-        # Without validation photos, the latest epoch counts as the best.
-        key = [row.get(f"validation_{recipe.monitor}", 0.0), -row.get("validation_loss", -epoch)]
-        key = key[1:] if recipe.monitor == "loss" else key
+        key = _key_of(row, recipe.monitor)
         is_best = self.best_key is None or key > self.best_key
-        self.stale = 0 if is_best else self.stale + 1
         if is_best:
-            self.best_epoch, self.best_key = epoch, key
+            self.best_epoch, self.best_key, self.stale = self.last_epoch, key, 0
+        elif may_stall:
+            self.stale += 1
         if recipe.schedule == "plateau" and self.stale >= recipe.patience:
             self.plateaus, self.stale = self.plateaus + 1, 0
-        # A cosine schedule makes its gains late, so its first half is never held against it.
-        waiting_since = max(
-            self.best_epoch or 0, recipe.epochs // 2 * (recipe.schedule == "cosine")
-        )
+
+        waiting_since = self.best_epoch or 0
+        if (
+            recipe.schedule == "cosine"
+        ):  # It makes its gains late, so its first half is not counted.
+            waiting_since = max(waiting_since, recipe.epochs // 2)
+        has_waited_enough = 0 < recipe.stop_after <= self.last_epoch - waiting_since
         if self.plateaus > _MOST_DECAYS:
             self.stopped_because = f"validation stalled after {_MOST_DECAYS} cuts of the rate"
-        elif recipe.stop_after and epoch - waiting_since >= recipe.stop_after:
+        elif may_stall and has_waited_enough:
             self.stopped_because = f"no new best in {recipe.stop_after} epochs"
-        elif epoch >= recipe.epochs:
+        elif self.last_epoch >= recipe.epochs:
             self.stopped_because = "all epochs done"
         return is_best
+
+
+def _key_of(row: dict[str, float], monitor: str) -> list[float]:
+    """Higher is better. The loss breaks ties; without validation photos, the latest epoch wins."""
+    tie_breaker = -row["validation_loss"] if "validation_loss" in row else row["epoch"]
+    if monitor == "loss":
+        return [tie_breaker]
+    return [row.get(f"validation_{monitor}", 0.0), tie_breaker]

@@ -11,12 +11,6 @@ import keras
 from keras_deepconv.applications.assemble import dtype_policy
 from keras_deepconv.records import KERAS_INPUT, TORCHVISION_INPUT, Normalization
 
-# What the VGG paper copies from a trained A into a deeper network (section 3.1).
-COPIED_FROM_A = (
-    *("block1_conv1", "block2_conv1", "block3_conv1", "block3_conv2"),
-    *("fc1", "fc2", "predictions"),
-)
-
 
 def initializer(name: str) -> keras.Initializer:
     return {

@@ -50,7 +50,7 @@ class Learner:
     ) -> None:
         self.model, self.objective, self.recipe, self.strategy = model, objective, recipe, strategy
         self.steps_per_epoch = steps_per_epoch
-        self._pieces, self._scale_loss = accumulation_steps, scale_loss
+        self._micro_batches, self._scale_loss = accumulation_steps, scale_loss
         self._statistics = [v for v in model.non_trainable_variables if _is_statistic(v)]
         self.model_variables = [*model.trainable_variables, *self._statistics]
         self._live = [variable.value for variable in self.model_variables]
@@ -76,10 +76,13 @@ class Learner:
             "loss_scale": self._loss_scale,
         }
 
-    def by_name(self, companions: Sequence[tf.Variable]) -> dict[str, tf.Variable]:
-        """Names each of `companions` after the one of `model_variables` that it goes with."""
-        pairs = zip(self.model_variables, companions, strict=False)
+    def by_name(self, extras: Sequence[tf.Variable]) -> dict[str, tf.Variable]:
+        """Names each of `extras`, such as a momentum, after its one of `model_variables`."""
+        pairs = zip(self.model_variables, extras, strict=False)
         return {variable.path: companion for variable, companion in pairs}
+
+    def steps_done(self) -> int:
+        return int(self.step.numpy())
 
     def rate(self) -> tf.Tensor:
         step, plateaus = _read([self.step, self.plateaus])
@@ -133,28 +136,29 @@ class Learner:
     def _accumulate(
         self, weights: Tensors, others: Tensors, batch: Batch, scale: tf.Tensor
     ) -> tuple[Tensors, Tensors, tf.Tensor]:
-        pieces = {
+        micro_batches = {
             name: tf.reshape(
-                value, (self._pieces, value.shape[0] // self._pieces, *value.shape[1:])
+                value,
+                (self._micro_batches, value.shape[0] // self._micro_batches, *value.shape[1:]),
             )
             for name, value in batch.items()
         }
 
-        def piece(index: Any) -> Batch:
-            return {name: value[index] for name, value in pieces.items()}
+        def micro_batch(index: Any) -> Batch:
+            return {name: value[index] for name, value in micro_batches.items()}
 
-        def add_piece(index: Any, gradients: Tensors, others: Tensors, sums: Any) -> Any:
-            more, others, more_sums = self._gradients(weights, others, piece(index), scale)
+        def add_micro_batch(index: Any, gradients: Tensors, others: Tensors, sums: Any) -> Any:
+            more, others, more_sums = self._gradients(weights, others, micro_batch(index), scale)
             added = [a + b for a, b in zip(gradients, more, strict=True)]
             return index + 1, added, others, sums + more_sums
 
-        gradients, others, sums = self._gradients(weights, others, piece(0), scale)
-        if self._pieces > 1:
+        gradients, others, sums = self._gradients(weights, others, micro_batch(0), scale)
+        if self._micro_batches > 1:
             _, gradients, others, sums = tf.while_loop(
-                lambda index, *_: index < self._pieces,
-                add_piece,
+                lambda index, *_: index < self._micro_batches,
+                add_micro_batch,
                 (1, gradients, others, sums),
-                parallel_iterations=1,  # One piece's activations at a time is the whole point.
+                parallel_iterations=1,  # Only one micro-batch's activations may be in memory.
             )
         pairs = zip(self.model.non_trainable_variables, others, strict=True)
         return gradients, [value for variable, value in pairs if _is_statistic(variable)], sums
@@ -168,7 +172,7 @@ class Learner:
             tape.watch(weights)
             outputs, others = self.model.stateless_call(weights, seeded, inputs, training=True)
             sums = self._sums(self.objective.scores(outputs, batch, True), batch)
-            # Dividing by the global batch makes the sum over replicas and pieces a mean.
+            # Dividing by the global batch makes the sum over replicas and micro-batches a mean.
             loss = sums[0] * (scale / self.recipe.batch_size)
         gradients = tape.gradient(loss, weights, unconnected_gradients="zero")
         return gradients, _read(others), sums

@@ -2,139 +2,118 @@
 
 import contextlib
 import time
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from keras_deepconv import strategies
 from keras_deepconv._util.progress import log, progress_bar
-from keras_deepconv.models.run_folder import RunFolder
-from keras_deepconv.training.drivers import Driver
-from keras_deepconv.training.health import LossWatch, obey, stop_requests
+from keras_deepconv.data.feeding.feeds import OrderedFeed, ShuffledFeed
+from keras_deepconv.errors import warn
+from keras_deepconv.training.drivers import Driver, driver_for
+from keras_deepconv.training.epoch_log import EpochLog
+from keras_deepconv.training.health import LossWatch, divergence, exit_for, stop_requests
 from keras_deepconv.training.history import History
 from keras_deepconv.training.learner import Learner
+from keras_deepconv.training.runs import Run
 from keras_deepconv.training.snapshots import Snapshots
 
+Row = dict[str, float]
 
-class Loop:
+
+def train_epochs(
+    run: Run, learner: Learner, training: ShuffledFeed, validation: OrderedFeed, score_start: bool
+) -> tuple[History, list[np.ndarray]]:
     """Trains from the run folder's checkpoint, if it has one, until the recipe says to stop.
 
-    Args:
-        on_epoch: Called with the history after each epoch, in the process that writes.
+    Returns:
+        The history, and the best epoch's values of the learner's `model_variables`.
     """
+    plan = run.plan
+    snapshots = Snapshots(plan.folder, learner, plan.writes)
+    restored = snapshots.restore()
+    history = restored or History()
+    if restored is not None:
+        log.info("Resuming at step %d.", learner.steps_done())
+    watch = LossWatch(learner.objective.chance_loss, learner.recipe.learning_rate)
+    epoch_log = EpochLog(run, learner.recipe)
 
-    def __init__(
-        self,
-        learner: Learner,
-        training: Any,
-        validation: Any,
-        folder: RunFolder,
-        driver_class: type[Driver],
-        on_epoch: Callable[[History], None],
-    ) -> None:
-        self._learner, self._training, self._validation = learner, training, validation
-        self._folder, self._driver_class, self._on_epoch = folder, driver_class, on_epoch
-        self._writes = strategies.is_chief(learner.strategy)
-        self._snapshots = Snapshots(folder.path("checkpoints"), learner, self._writes)
-        self._watch = LossWatch(learner.objective.chance_loss, learner.recipe.learning_rate)
-        restored = self._snapshots.restore()
-        self.is_resumed = restored is not None
-        self.history = restored or History()
+    def end_epoch(row: Row) -> None:
+        row |= _validate(driver, validation)
+        may_stall = not watch.is_still_starting([*history.epochs, row])
+        if history.add(row, learner.recipe, may_stall):
+            snapshots.keep_as_best()
+        learner.plateaus.assign(history.plateaus)
+        epoch_log.add(history)
 
-    def best_values(self) -> list[np.ndarray]:
-        """The best epoch's values of the learner's `model_variables`."""
-        return [variable.numpy() for variable in self._snapshots.best]
-
-    def run(self, score_start: bool = False) -> None:
-        """`score_start` makes the starting weights epoch 0, which later epochs must beat."""
-        learner, history = self._learner, self.history
-        step = int(learner.step.numpy())
-        if self.is_resumed:
-            log.info("Resuming at step %d.", step)
-        if history.stopped_because:
-            return
-        driver = self._driver_class(learner, self._training, step)
+    if not history.stopped_because:
+        driver_class = plan.options.driver or driver_for(plan.strategy)
+        driver = driver_class(learner, training, learner.steps_done())
         with contextlib.closing(driver):
-            if not self.is_resumed:
+            if restored is None:
                 if score_start:
-                    self._record({"epoch": 0}, driver)
-                self._save()
-            with stop_requests() as received:
+                    end_epoch({"epoch": 0})
+                snapshots.save(history)
+            with stop_requests() as signals:
                 while not history.stopped_because:
-                    self._run_epoch(driver, received)
-                    if history.stopped_because or self._snapshots.is_due(at_epoch_end=True):
-                        self._save()
-        if received:
-            raise obey(received)
+                    end_epoch(_train_one_epoch(driver, history, snapshots, watch, signals))
+                    if history.stopped_because or snapshots.is_due(at_epoch_end=True):
+                        snapshots.save(history)
+        if signals:
+            raise exit_for(signals)
+    epoch_log.draw_curves(history)
+    if verdict := watch.verdict(history.epochs):
+        warn(verdict)
+        history.stopped_because = f"{history.stopped_because}; no better than guessing"
+    return history, snapshots.best_values()
 
-    def _run_epoch(self, driver: Driver, received: list[int]) -> None:
-        learner, recipe = self._learner, self._learner.recipe
-        epoch = int(self.history.epochs[-1]["epoch"]) + 1 if self.history.epochs else 1
-        step = first = int(learner.step.numpy())
-        end = epoch * learner.steps_per_epoch
-        rate, start = float(learner.rate()), time.perf_counter()
-        totals = learner.totals.numpy()
-        remaining = (recipe.epochs * learner.steps_per_epoch - step) * recipe.batch_size
-        with progress_bar(None, f"Epoch {epoch}/{recipe.epochs}", remaining) as bar:
-            bar.total += step * recipe.batch_size
-            bar.n = bar.last_print_n = bar.initial = step * recipe.batch_size
-            while step < end:
-                if strategies.any_worker(learner.strategy, bool(received)):
-                    self._save()
-                    raise obey(received)
-                steps = min(driver.steps_at_once, end - step)
-                driver.advance(steps)
-                step += steps
-                before, totals = totals, learner.totals.numpy()
-                loss = float((totals[0] - before[0]) / max(totals[-1] - before[-1], 1))
-                self._watch.see(loss, step, steps)
-                bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
-                bar.update(steps * recipe.batch_size)
-                if self._snapshots.is_due(at_epoch_end=False):
-                    self._save()
-        speed = (end - first) * recipe.batch_size / (time.perf_counter() - start)
-        row = {"epoch": epoch, "step": int(learner.step.numpy()), "learning_rate": rate}
-        learner.totals.assign(0 * totals)
-        self._record(row | self._means(totals) | {"images_per_second": speed}, driver)
 
-    def _record(self, row: dict[str, float], driver: Driver) -> None:
-        learner = self._learner
-        if len(self._validation):
-            sums = driver.validate(self._validation)
-            row |= {f"validation_{name}": value for name, value in self._means(sums).items()}
-            if not np.isfinite(sums[0]):
-                step = int(learner.step.numpy())
-                raise self._watch.diverged("The validation loss stopped being finite", step)
-        if self.history.add(row, learner.recipe):
-            self._snapshots.keep_as_best()
-        learner.plateaus.assign(self.history.plateaus)
-        if self._writes:
-            shown = ("loss", "accuracy", "validation_loss", "validation_accuracy", "validation_iou")
-            scores = [f"{name.replace('_', ' ')} {row[name]:.3f}" for name in shown if name in row]
-            log.info("Epoch %d/%d: %s", row["epoch"], learner.recipe.epochs, ", ".join(scores))
-            self._write_summaries(row)
-            self._on_epoch(self.history)
+def _train_one_epoch(
+    driver: Driver, history: History, snapshots: Snapshots, watch: LossWatch, signals: list[int]
+) -> Row:
+    """Takes the steps that remain of the current epoch, and returns its training scores."""
+    learner, recipe = driver.learner, driver.learner.recipe
+    epoch = history.last_epoch + 1
+    step = first_step = learner.steps_done()
+    end_step = epoch * learner.steps_per_epoch
+    rate, start_time = float(learner.rate()), time.perf_counter()
+    totals = learner.totals.numpy()
+    all_photos = recipe.epochs * learner.steps_per_epoch * recipe.batch_size
+    with progress_bar(None, f"Epoch {epoch}/{recipe.epochs}", all_photos) as bar:
+        bar.n = bar.last_print_n = bar.initial = step * recipe.batch_size
+        while step < end_step:
+            if strategies.any_worker(learner.strategy, bool(signals)):
+                snapshots.save(history)
+                raise exit_for(signals)
+            steps = min(driver.steps_at_once, end_step - step)
+            driver.advance(steps)
+            step += steps
+            before, totals = totals, learner.totals.numpy()
+            loss = _means(learner, totals - before)["loss"]
+            watch.see(loss, step, steps)
+            bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
+            bar.update(steps * recipe.batch_size)
+            if snapshots.is_due(at_epoch_end=False):
+                snapshots.save(history)
+    speed = (end_step - first_step) * recipe.batch_size / (time.perf_counter() - start_time)
+    learner.totals.assign(np.zeros_like(totals))
+    row = {"epoch": epoch, "step": learner.steps_done(), "learning_rate": rate}
+    return row | _means(learner, totals) | {"images_per_second": speed}
 
-    def _means(self, sums: np.ndarray) -> dict[str, float]:
-        names = self._learner.objective.score_names
-        means = {name: float(sums[i] / max(sums[-1], 1)) for i, name in enumerate(names)}
-        return means | {"images": int(sums[-1])}
 
-    def _write_summaries(self, row: dict[str, float]) -> None:
-        if not hasattr(self, "_summaries"):
-            self._summaries = tf.summary.create_file_writer(self._folder.path("logs"))
-        with self._summaries.as_default(step=int(row["epoch"])):
-            for name in row.keys() - {"epoch", "step"}:
-                tf.summary.scalar(name, row[name])
-        self._summaries.flush()
+def _validate(driver: Driver, validation: OrderedFeed) -> Row:
+    if not len(validation):
+        return {}
+    learner = driver.learner
+    means = _means(learner, driver.validate(validation))
+    if not np.isfinite(means["loss"]):
+        symptom = "The validation loss stopped being finite"
+        raise divergence(symptom, learner.steps_done(), learner.recipe.learning_rate)
+    return {f"validation_{name}": value for name, value in means.items()}
 
-    def _save(self) -> None:
-        # The loss is measured before each update, so it cannot vouch for the last one.
-        live = (variable.value for variable in self._learner.model_variables)
-        if not all(np.isfinite(tf.reduce_sum(variable)) for variable in live):
-            raise self._watch.diverged(
-                "The weights stopped being finite", self._learner.step.numpy()
-            )
-        self._snapshots.save(self.history)
+
+def _means(learner: Learner, sums: np.ndarray) -> Row:
+    """`sums` holds a total for each of the objective's scores, and then the number of photos."""
+    *totals, photos = sums
+    names = learner.objective.score_names
+    means = {name: float(total / max(photos, 1)) for name, total in zip(names, totals, strict=True)}
+    return means | {"images": int(photos)}

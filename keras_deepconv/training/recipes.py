@@ -5,10 +5,10 @@ import json
 import math
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from keras_deepconv._util import files
+from keras_deepconv._util.format_versions import require_known_version
 from keras_deepconv.errors import (
     UsageError,
     first_line,
@@ -18,6 +18,7 @@ from keras_deepconv.errors import (
     some_of,
 )
 from keras_deepconv.images.augmentation import AUGMENTATIONS, PAPER_SIDE, Augmentation
+from keras_deepconv.protocols import DEFAULT_SCALE
 
 FORMAT_VERSION = 1
 INITIALIZERS = ("paper", "glorot", "he", "orthogonal")
@@ -28,22 +29,41 @@ class Recipe:
     """SGD with momentum, and all that goes with it.
 
     Attributes:
-        batch_size: Photos in each step, over all devices.
+        name: The built-in recipe that this one is, or was made from.
+        augmentation: How the training photos are varied.
+        epochs: The number of passes over the training photos.
+        batch_size: The number of photos in each step, over all devices.
+        learning_rate: The rate before the schedule changes it.
+        momentum: The share of each step that carries over to the next.
         weight_decay: As in Caffe and both papers: this times each kernel is added to its gradient.
         clip_norm: A longer gradient is shortened to this length; 0 for never. The papers have no
             such limit, but without it one bad step can switch a plain network off for good.
         schedule: "step" multiplies the rate by `decay_factor` every `decay_epochs`. "plateau" does
             so when validation has not improved for `patience` epochs, and ends the run at the
             fourth plateau. "cosine" falls to zero over `epochs`.
-        dropout: None for the network's own rates.
+        decay_factor: What the "step" and "plateau" schedules multiply the rate by.
+        decay_epochs: The epochs between two cuts of the "step" schedule.
+        patience: The epochs without a new best that make a plateau.
+        warmup_epochs: The epochs over which the rate rises from zero.
+        label_smoothing: The share of each target that is spread evenly over all classes.
+        dropout: The rate before the dense layers, or None for the network's own rates.
         auxiliary_weight: The weight of each GoogLeNet auxiliary loss; 0 builds no such heads.
         average_decay: Of the Polyak average that is validated and saved; 0 keeps no average.
         balance_classes: Weigh each class equally, however many photos it has.
-        monitor: What chooses the best epoch: validation "accuracy" or "loss", or a localiser's
-            mean "iou".
+        monitor: What chooses the best epoch: validation "accuracy" or "loss", or the mean
+            "iou" of `train_localizer`.
         stop_after: Epochs without a new best that end the run; 0 for never. With a cosine
             schedule they count from its middle.
+        batch_norm: Whether a new network gets batch norm.
         initializer: "paper" (normal, 0.01), "glorot", "he" or "orthogonal".
+        image_size: The side of the network's input.
+
+    Raises:
+        UsageError: If a value is out of its range.
+
+    Example:
+        >>> recipe = keras_deepconv.find_recipe("vgg").replace(epochs=40, flip=False)
+        >>> keras_deepconv.train("vgg-a", "photos", "runs/a", recipe=recipe)
     """
 
     name: str
@@ -90,34 +110,83 @@ class Recipe:
         require_choice("monitor", self.monitor, ("accuracy", "loss", "iou"))
         require_choice("initializer", self.initializer, INITIALIZERS)
 
-    def replace(self, **changes: Any) -> "Recipe":
-        """A copy with other values, for the recipe's fields and its augmentation's alike."""
+    @property
+    def validation_scale(self) -> int:
+        """The short side Q at which the model is validated, and by default used: its smallest S."""
+        if self.augmentation.crop == "scale":
+            return self.augmentation.scales[0]
+        return DEFAULT_SCALE
+
+    def replace(self, **changes: object) -> "Recipe":
+        """Makes a copy with other values.
+
+        Args:
+            **changes: New values for any attributes of the recipe or of its `Augmentation`.
+                `augmentation` may also be a name, such as "light".
+
+        Returns:
+            The new recipe.
+
+        Raises:
+            UsageError: If a name is unknown or a value is out of its range.
+
+        Example:
+            >>> keras_deepconv.find_recipe("modern").replace(epochs=30, augmentation="vgg")
+        """
         if unknown := sorted(set(changes) - {*RECIPE_FIELDS, *AUGMENTATION_FIELDS}):
             raise UsageError(f"A recipe has no setting {some_of(unknown)}.")
-        augmentation = changes.pop("augmentation", self.augmentation)
+        augmentation: Any = changes.pop("augmentation", self.augmentation)
         if isinstance(augmentation, str):
             require_choice("augmentation", augmentation, AUGMENTATIONS)
             augmentation = AUGMENTATIONS[augmentation]
-        theirs = {
+        of_augmentation: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
             for name, value in changes.items()
             if name in AUGMENTATION_FIELDS
         }
-        ours = {name: value for name, value in changes.items() if name not in theirs}
-        augmentation = dataclasses.replace(augmentation, **theirs)
-        return dataclasses.replace(self, augmentation=augmentation, **ours)
+        of_recipe: dict[str, Any] = {
+            name: value for name, value in changes.items() if name not in of_augmentation
+        }
+        augmentation = dataclasses.replace(augmentation, **of_augmentation)
+        return dataclasses.replace(self, augmentation=augmentation, **of_recipe)
 
     def settings(self) -> dict[str, Any]:
-        """Every setting under the name that `replace` and the command line use."""
-        ours = dataclasses.asdict(self)
-        augmentation = ours.pop("augmentation")
-        return ours | augmentation
+        """Lists every setting, its augmentation's included.
+
+        Returns:
+            Each value under the name that `replace` and the command line use.
+
+        Example:
+            >>> keras_deepconv.find_recipe("vgg").settings()["scales"]
+            (256, 256)
+        """
+        settings = dataclasses.asdict(self)
+        augmentation = settings.pop("augmentation")
+        return settings | augmentation
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes JSON that `recipe=path` reads."""
-        files.write_text(Path(path), self.to_json())
+        """Writes the recipe as a JSON file, which `recipe=path` and `--recipe` read.
+
+        Args:
+            path: The file to write.
+
+        Raises:
+            UsageError: If `path` is not a local path.
+
+        Example:
+            >>> keras_deepconv.find_recipe("vgg").replace(epochs=40).save("mine.json")
+        """
+        files.write_text(files.local_path(path, "path"), self.to_json())
 
     def to_json(self) -> str:
+        """Gives the text of the recipe's file.
+
+        Returns:
+            JSON with every setting and the format's version.
+
+        Example:
+            >>> print(keras_deepconv.find_recipe("vgg").to_json())
+        """
         return files.json_text({"format_version": FORMAT_VERSION} | self.settings())
 
 
@@ -148,7 +217,7 @@ _FINETUNE = Recipe(
     average_decay=0.98,
     warmup_epochs=1,
     balance_classes=True,
-    # Not the loss, which counts growing confidence against epochs that are right more often.
+    # The loss rises as the network grows confident, even while more of its answers are right.
     monitor="accuracy",
     stop_after=4,
 )
@@ -210,17 +279,32 @@ RECIPES = {
 
 
 def find_recipe(recipe: Recipe | str | os.PathLike[str]) -> Recipe:
-    """A recipe by name, or from a file that `Recipe.save` wrote."""
+    """Finds a recipe by its name, or reads it from a file that `Recipe.save` wrote.
+
+    Args:
+        recipe: A name that `keras-deepconv recipes` lists, or a JSON file. A `Recipe` is returned
+            as it is.
+
+    Returns:
+        The recipe.
+
+    Raises:
+        UsageError: If there is no such recipe, or its file cannot be read.
+
+    Example:
+        >>> keras_deepconv.find_recipe("vgg").batch_size
+        256
+    """
     if isinstance(recipe, Recipe):
         return recipe
-    if recipe in RECIPES:
-        return RECIPES[str(recipe)]
-    if not Path(recipe).is_file():
+    if isinstance(recipe, str) and recipe in RECIPES:
+        return RECIPES[recipe]
+    path = files.local_path(recipe, "recipe")
+    if not path.is_file():
         raise UsageError(f"`recipe` {str(recipe)!r} is no file, nor one of {', '.join(RECIPES)}.")
     try:
-        settings = json.loads(Path(recipe).read_bytes())
-        if settings.pop("format_version", FORMAT_VERSION) > FORMAT_VERSION:
-            raise UsageError("its format is newer than this release; upgrade keras_deepconv")
+        settings = json.loads(path.read_bytes())
+        require_known_version(settings.pop("format_version", 1), FORMAT_VERSION, "It")
         require_choice("name", settings.get("name"), RECIPES)
         return RECIPES[settings["name"]].replace(**settings)
     except (ValueError, TypeError, AttributeError) as error:

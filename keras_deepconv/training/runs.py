@@ -1,33 +1,52 @@
-"""Opening a run folder: a new run, one to resume, or one that is finished."""
+"""A run and its folder: opening it, claiming it, and recording what it has achieved."""
 
+import contextlib
 import dataclasses
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from keras_deepconv import __version__, strategies
 from keras_deepconv._util.progress import log
 from keras_deepconv.data.feeding.feeds import LabelledPhotos
+from keras_deepconv.data.feeding.lost_photos import LostPhotos
 from keras_deepconv.data.scan import copies, report_unreadable, scan
-from keras_deepconv.data.source import SPLITS, TRAIN, Example, Source
+from keras_deepconv.data.source import SPLITS, TEST, TRAIN, VALIDATION, Example, Source
 from keras_deepconv.data.splits import assign_splits
-from keras_deepconv.detection.source import BoxSource
-from keras_deepconv.errors import DataError, UsageError, some_of, warn
-from keras_deepconv.images import pictures
-from keras_deepconv.models.run_folder import METRICS, SETTINGS, RunFolder
+from keras_deepconv.data.summary import log_summary, training_problems
+from keras_deepconv.errors import DataError, ImageError, UsageError, some_of, warn
+from keras_deepconv.models.run_folder import METRICS, SETTINGS
 from keras_deepconv.training.history import History
-from keras_deepconv.training.options import RunOptions
+from keras_deepconv.training.options import RESULT_OPTIONS
+from keras_deepconv.training.plan import Plan
 
-# The options that change the result. The others may differ when a run is resumed.
-_FIXED_OPTIONS = ("seed", "init_seed", "precision", "validation_fraction", "test_fraction")
+# The digest of the weights that a run starts from. It takes the place of the settings that say
+# where those weights were, since they may move.
+START_DIGEST = "start_sha256"
+_START_PATHS = ("weights", "init_from", "models")
 
 
 @dataclass(frozen=True)
 class RunResult:
-    """A finished run. `test` is None if the data had no photos to spare for one."""
+    """A finished run.
+
+    Attributes:
+        output_dir: The run folder.
+        classes: The model's class names, in the order of its outputs.
+        photos: The number of photos in "train", "validation" and "test".
+        skipped: The number of files that could not be read.
+        best_epoch: The epoch whose weights were kept. Epoch 0 is the fitted last layer alone, and
+            None means that no epochs were run.
+        test: The report on the test split, as a dict. It is None if there was nothing to test on.
+        history: The scores of each epoch.
+
+    Example:
+        >>> result = keras_deepconv.finetune("googlenet", "photos", "runs/flowers")
+        >>> result.test["top1"]
+    """
 
     output_dir: str
     classes: list[str]
@@ -38,141 +57,200 @@ class RunResult:
     history: list[dict[str, float]]
 
 
+@dataclass(frozen=True)
 class Run:
-    """A run's folder and its photos, split. Creating it writes nothing.
+    """A plan together with its photos, which have been read and split.
 
-    Args:
-        settings: What decides the result, as JSON values. They must match those of an earlier
-            run in the same folder.
+    Attributes:
+        settings: Everything that decides the result, as JSON values.
+        unreadable: The files that could not be read when the run was opened.
+        lost: Collects the photos that stop being readable later.
     """
 
-    def __init__(
-        self, output_dir: Any, source: Source, settings: dict[str, Any], options: RunOptions
-    ) -> None:
-        self.folder, self.source, self.options = RunFolder(output_dir), source, options
-        fixed = {name: getattr(options, name) for name in _FIXED_OPTIONS}
-        self._settings = json.loads(json.dumps(settings | fixed))
-        self.earlier = self.folder.read_json(SETTINGS) if self.folder.has(SETTINGS) else None
-        if self.earlier is None:
-            self.folder.require_unused()
-        else:
-            self._require_same_settings(self.earlier["settings"])
-
-        before = self.folder.read_photos()
-        found = scan(source, {e.digest: (e.width, e.height) for e in before})
-        report_unreadable(source.location, found.unreadable, len(found.readable))
-        self.examples, self._unreadable = found.readable, found.unreadable
-        assign_splits(self.examples, options.validation_fraction, options.test_fraction)
-        self.counts = Counter(
-            name for e in self.examples if e.split == TRAIN for name in source.labels_of(e)
-        )
-        self.class_names = self._class_names()
-        if self.earlier is not None:
-            self._require_same_data(self.earlier, before)
+    plan: Plan
+    settings: dict[str, Any]
+    source: Source
+    examples: list[Example]
+    class_names: list[str]
+    unreadable: list[ImageError]
+    lost: LostPhotos
 
     def photos(self, split: str) -> LabelledPhotos:
         indices = {name: index for index, name in enumerate(self.class_names)}
-        return LabelledPhotos(self.source, [e for e in self.examples if e.split == split], indices)
+        examples = [example for example in self.examples if example.split == split]
+        return LabelledPhotos(self.source, examples, indices, self.lost)
 
-    def finished_result(self) -> RunResult | None:
-        metrics = self.folder.read_json(METRICS) if self.folder.has(METRICS) else {}
-        if not metrics.get("finished"):
-            return None
-        warn(f"The run in {self.folder.location} is already finished, and is left as it is.")
-        return self._result(metrics)
+    def class_counts(self) -> list[int]:
+        """The number of training photos of each class."""
+        training = self.photos(TRAIN).examples
+        counts = Counter(name for example in training for name in self.source.labels_of(example))
+        return [counts[name] for name in self.class_names]
 
-    def begin(self, strategy: Any, **resolved: Any) -> None:
-        """Claims the folder. `resolved` records what was worked out from the settings."""
-        strategies.any_worker(strategy, False)  # Every worker has seen the folder as it was.
-        self.writes = strategies.is_chief(strategy)
-        sizes = ", ".join(f"{count} {split}" for split, count in self._sizes().items())
-        log.info("%d class(es); photos: %s.", len(self.class_names), sizes)
-        if not self.writes:
-            return
+
+def open_run(
+    plan: Plan, source: Source, settings: Mapping[str, Any], least_classes: int = 2
+) -> Run:
+    """Reads and splits the photos, and refuses a folder that holds a different run.
+
+    Nothing is written until the run is `claimed`.
+
+    Args:
+        settings: What decides the result, beyond the plan's own choices and options.
+    """
+    options = {name: getattr(plan.options, name) for name in RESULT_OPTIONS}
+    everything = {"command": plan.command, **plan.choices, **settings, **options}
+    everything = json.loads(json.dumps(everything))  # As it will be read back.
+    _refuse_unused_fractions(plan, source.given_splits())
+    if plan.earlier is None:
+        plan.folder.require_unused()
+    else:
+        _require_same_settings(plan, plan.earlier["settings"], everything)
+
+    earlier_examples = plan.folder.read_photos()
+    found = scan(source, {e.digest: (e.width, e.height) for e in earlier_examples})
+    report_unreadable(source.location, found.unreadable, len(found.readable))
+    examples = found.readable
+    assign_splits(examples, plan.options.validation_fraction, plan.options.test_fraction)
+    if problems := training_problems(source, examples, least_classes):
+        raise DataError(problems[0])
+    class_names = _class_names(source, examples)
+    run = Run(
+        plan,
+        everything,
+        source,
+        examples,
+        class_names,
+        found.unreadable,
+        LostPhotos(source, examples),
+    )
+    if plan.earlier is not None:
+        _require_same_data(run, plan.earlier, earlier_examples)
+    log_summary(source, examples, class_names)
+    return run
+
+
+def finished_result(run: Run) -> RunResult | None:
+    """The stored result, if the folder holds this run already finished."""
+    folder = run.plan.folder
+    if not folder.is_finished():
+        return None
+    warn(f"The run in {folder.location} is already finished, and is left as it is.")
+    return _result(run, folder.read_json(METRICS))
+
+
+@contextlib.contextmanager
+def claimed(run: Run, **resolved: Any) -> Iterator[None]:
+    """Locks the run folder against other jobs, and writes the run's settings and photos.
+
+    Args:
+        resolved: Values that were worked out from the settings, for the record.
+    """
+    plan, folder = run.plan, run.plan.folder
+    strategies.any_worker(plan.strategy, False)  # Waits until every worker has read the folder.
+    if not plan.writes:
+        yield
+        return
+    with folder.locked():
+        if folder.read_settings() != plan.earlier or folder.is_finished():
+            raise UsageError(
+                f"Another job wrote to {folder.location} while this one was starting. Repeat the "
+                "command, or choose a new `output_dir`."
+            )
+        passed_earlier = plan.earlier.get("passed", []) if plan.earlier else []
+        if omitted := [n for n in passed_earlier if n in plan.inherited and n in run.settings]:
+            listed = ", ".join(f"{name}={run.settings[name]!r}" for name in omitted)
+            log.info("The run keeps the settings that it began with: %s.", listed)
         record = {
             "keras_deepconv": __version__,
-            "settings": self._settings,
-            "data": self.source.location,
-            "data_fingerprint": _fingerprint(self.examples),
-            "classes": self.class_names,
+            "settings": run.settings,
+            "passed": sorted({*plan.passed, *passed_earlier}),
+            "data": run.source.location,
+            "data_options": _table_options(plan),
+            "data_fingerprint": _fingerprint(run.examples),
+            "classes": run.class_names,
             "resolved": resolved,
         }
-        self.folder.write_json(SETTINGS, record)
-        self.folder.write_photos(self.examples)
+        folder.write_json(SETTINGS, record)
+        folder.write_photos(run.examples)
+        yield
 
-    def report(self, history: History, **final: Any) -> RunResult:
-        """Writes `metrics.json`. Given `finished=True`, that is the run's last act."""
-        metrics = {
-            "finished": False,
-            "photos": self._sizes(),
-            "unreadable": [{"file": e.name, "reason": e.reason} for e in self._unreadable],
-            "best_epoch": history.best_epoch,
-            "stopped_because": history.stopped_because,
-            "test": None,
-            "history": history.epochs,
-        } | final
-        if self.writes:
-            self.folder.write_json(METRICS, metrics)
-        return self._result(metrics)
 
-    def draw_curves(self, history: History) -> None:
-        if self.writes and len(history.epochs) > 1:
-            with self.folder.writing("curves.png") as draft:
-                pictures.curves(draft, history.epochs, ("loss", "accuracy", "learning_rate"))
+def record_progress(run: Run, history: History, **final: Any) -> RunResult:
+    """Writes `metrics.json`. Given `finished=True`, that is the run's last act."""
+    sizes = Counter(example.split for example in run.examples)
+    unreadable = [*run.unreadable, *run.lost.errors]
+    metrics = {
+        "finished": False,
+        "photos": {split: sizes[split] for split in SPLITS},
+        "unreadable": [{"file": error.name, "reason": error.reason} for error in unreadable],
+        "best_epoch": history.best_epoch,
+        "stopped_because": history.stopped_because,
+        "test": None,
+        "history": history.epochs,
+    } | final
+    if run.plan.writes:
+        run.plan.folder.write_json(METRICS, metrics)
+    return _result(run, metrics)
 
-    def _result(self, metrics: dict[str, Any]) -> RunResult:
-        return RunResult(
-            self.folder.location,
-            self.class_names,
-            metrics["photos"],
-            len(metrics["unreadable"]),
-            metrics["best_epoch"],
-            metrics["test"],
-            metrics["history"],
+
+def _result(run: Run, metrics: dict[str, Any]) -> RunResult:
+    return RunResult(
+        output_dir=run.plan.folder.location,
+        classes=run.class_names,
+        photos=metrics["photos"],
+        skipped=len(metrics["unreadable"]),
+        best_epoch=metrics["best_epoch"],
+        test=metrics["test"],
+        history=metrics["history"],
+    )
+
+
+def _table_options(plan: Plan) -> dict[str, str]:
+    """The data options that say how to read a table. `data_dir` is left out, since it may move."""
+    options = dataclasses.asdict(dataclasses.replace(plan.data_options, data_dir=None))
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _class_names(source: Source, examples: Sequence[Example]) -> list[str]:
+    labels = {name for example in examples for name in source.labels_of(example)}
+    if empty := [name for name in source.class_names if name not in labels]:
+        warn(f"Class {some_of(empty)} has no readable photo, and is left out.")
+    conflicts = [group[0].name for group in copies(examples) if len({e.label for e in group}) > 1]
+    if conflicts:
+        warn(f"Identical photos have different labels: {some_of(conflicts)}. See `check`.")
+    return [name for name in source.class_names if name in labels]
+
+
+def _require_same_settings(plan: Plan, earlier: dict[str, Any], now: dict[str, Any]) -> None:
+    changes = []
+    for name, value in now.items():
+        is_replaced_by_digest = name in _START_PATHS and START_DIGEST in earlier
+        if is_replaced_by_digest or earlier.get(name, value) == value:
+            continue
+        if name == START_DIGEST:
+            changes.append("it started from other weights")
+        else:
+            changes.append(f"{name} was {earlier[name]!r} and is now {value!r}")
+    if changes:
+        raise _refusal(plan, "; ".join(changes[:4]))
+
+
+def _require_same_data(run: Run, earlier: dict[str, Any], before: Sequence[Example]) -> None:
+    if changed := sorted(set(earlier["classes"]) ^ set(run.class_names)):
+        raise _refusal(run.plan, f"the classes differ in {some_of(changed)}")
+    if earlier["data_fingerprint"] != _fingerprint(run.examples):
+        old_rows, new_rows = (
+            {(e.name, e.label, e.split, e.digest) for e in side} for side in (before, run.examples)
         )
+        names = sorted({name for name, *_ in old_rows ^ new_rows})
+        raise _refusal(run.plan, f"the photos differ in {some_of(names)}")
 
-    def _sizes(self) -> dict[str, int]:
-        sizes = Counter(example.split for example in self.examples)
-        return {split: sizes[split] for split in SPLITS}
 
-    def _class_names(self) -> list[str]:
-        location = self.source.location
-        labels = {name for example in self.examples for name in self.source.labels_of(example)}
-        if not labels:
-            raise DataError(f"{location} has no readable photo with a label.")
-        if untrained := sorted(labels - set(self.counts)):
-            raise DataError(f"{location} has no training photos of class {some_of(untrained)}.")
-        if empty := [name for name in self.source.class_names if name not in labels]:
-            warn(f"Class {some_of(empty)} has no readable photo, and is left out.")
-        if len(labels) < 2 and not isinstance(self.source, BoxSource):
-            raise DataError(f"Training needs two classes; {location} has only {labels.pop()!r}.")
-        groups = copies(self.examples)
-        if conflicts := [g[0].name for g in groups if len({e.label for e in g}) > 1]:
-            warn(f"Identical photos have different labels: {some_of(conflicts)}. See `check`.")
-        return [name for name in self.source.class_names if name in labels]
-
-    def _require_same_settings(self, earlier: dict[str, Any]) -> None:
-        changes = [
-            f"{name} was {earlier[name]!r} and is now {value!r}"
-            for name, value in self._settings.items()
-            if earlier.get(name, value) != value
-        ]
-        if changes:
-            raise self._refusal("; ".join(changes[:4]))
-
-    def _require_same_data(self, earlier: dict[str, Any], before: Sequence[Example]) -> None:
-        if changed := sorted(set(earlier["classes"]) ^ set(self.class_names)):
-            raise self._refusal(f"the classes differ in {some_of(changed)}")
-        if earlier["data_fingerprint"] != _fingerprint(self.examples):
-            rows = [set(map(dataclasses.astuple, side)) for side in (before, self.examples)]
-            names = sorted({row[0] for row in rows[0] ^ rows[1]})
-            raise self._refusal(f"the photos differ in {some_of(names)}")
-
-    def _refusal(self, difference: str) -> UsageError:
-        return UsageError(
-            f"{self.folder.location} holds another run: {difference}. Repeat its settings to "
-            "resume it, or choose a new `output_dir`."
-        )
+def _refusal(plan: Plan, difference: str) -> UsageError:
+    return UsageError(
+        f"{plan.folder.location} holds another run: {difference}. Repeat its settings to resume "
+        "it, or choose a new `output_dir`."
+    )
 
 
 def _fingerprint(examples: Sequence[Example]) -> str:
@@ -180,3 +258,15 @@ def _fingerprint(examples: Sequence[Example]) -> str:
     for example in examples:
         digest.update(f"{example.digest} {example.split} {example.label!a}\n".encode())
     return digest.hexdigest()
+
+
+def _refuse_unused_fractions(plan: Plan, given_splits: Collection[str]) -> None:
+    """Refuses a share of photos for a split that the data set already has."""
+    if VALIDATION in given_splits:
+        plan.refuse_unused(["validation_fraction"], "on data with its own validation split")
+    if TEST in given_splits:
+        plan.refuse_unused(["test_fraction"], "on data with its own test split")
+    elif VALIDATION in given_splits and plan.options.test_fraction:
+        plan.refuse_unused(
+            ["test_fraction"], "unless it is 0, since half of the validation split is tested on"
+        )

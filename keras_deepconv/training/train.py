@@ -1,24 +1,32 @@
 """Training from scratch with the papers' recipes, or a modern one."""
 
 import dataclasses
-from typing import Any
+from typing import Any, Unpack
 
 import keras
 
-from keras_deepconv import strategies
 from keras_deepconv._util.files import Location
 from keras_deepconv.applications import assemble
 from keras_deepconv.data.opening import open_source
-from keras_deepconv.data.options import DataOptions
 from keras_deepconv.errors import UsageError
-from keras_deepconv.models.arguments import choose_models
+from keras_deepconv.models.arguments import choose_one
 from keras_deepconv.models.loading import StartingPoint, starting_point
 from keras_deepconv.networks import registry
+from keras_deepconv.networks.blocks import Top
 from keras_deepconv.records import KERAS_INPUT, Architecture
-from keras_deepconv.training import fitting, initialization
-from keras_deepconv.training.recipes import Recipe, find_recipe
-from keras_deepconv.training.runs import Run, RunResult
-from keras_deepconv.weights.assign import assign, reads_stages
+from keras_deepconv.training import classifiers, initialization, pretrained, suitability
+from keras_deepconv.training.fitting import measured_colors
+from keras_deepconv.training.plan import Plan, choose_recipe, make_plan
+from keras_deepconv.training.recipes import Recipe
+from keras_deepconv.training.runs import (
+    START_DIGEST,
+    RunResult,
+    claimed,
+    finished_result,
+    open_run,
+)
+from keras_deepconv.training.settings import TrainingSettings, default, passed_only
+from keras_deepconv.weights.assign import assign
 
 
 def train(
@@ -28,87 +36,128 @@ def train(
     *,
     recipe: Recipe | Location | None = None,
     init_from: Location | None = None,
-    **settings: Any,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    image_size: int = default(224),
+    seed: int = default(0),
+    **settings: Unpack[TrainingSettings],
 ) -> RunResult:
-    """Trains a network from random weights. Calling it again resumes an interrupted run.
+    """Trains a network from random weights.
+
+    Calling the function again with the same `output_dir` resumes an interrupted run.
 
     Args:
         model: A network's name, such as "googlenet" or "vgg-a".
-        data: A folder of class folders, a CSV of `file,label`, or `tfds:NAME`.
+        data: Labelled photos: a folder, a table or `tfds:NAME`. A photo may have several labels.
         output_dir: The run folder: a local path, or `gs://...`.
-        recipe: A name, a `Recipe` or its JSON file. By default, the network's paper's.
+        recipe: A recipe's name, a `Recipe`, or its JSON file. By default, that of the network's
+            paper. "modern" suits small data sets.
         init_from: A run folder to start from: of the same network, or of VGG A for a deeper VGG.
-        settings: Changes to the recipe, such as `epochs=10`, and any of `RunOptions`.
+        epochs: The number of passes over the training photos. By default, the recipe's: 250 for
+            GoogLeNet and 74 for VGG.
+        batch_size: The number of photos in each step, over all devices. By default, the recipe's:
+            32 for GoogLeNet and 256 for VGG.
+        learning_rate: The rate before the schedule changes it. By default, the recipe's: 0.01 for
+            both papers.
+        image_size: The side of the network's input.
+        seed: Decides the order of the photos, their augmentation and dropout.
+        **settings: Any other setting of `TrainingSettings`, such as `strategy="mirrored"`.
+
+    Returns:
+        The run folder, the training history and the scores on the test split.
+
+    Raises:
+        UsageError: If a setting is wrong or has no effect, or `output_dir` holds another run.
+        DataError: If the data cannot be read, or a class has no training photo.
+        TrainingError: If the loss diverges, or many photos vanish during the run.
+
+    Example:
+        >>> result = keras_deepconv.train("vgg-a", "photos", "runs/a", recipe="modern", epochs=30)
+        >>> result.test["top1"]
     """
     request = registry.request_for(model) if isinstance(model, str) else None
     if request is None:
         raise UsageError(f"`model` must be one of {', '.join(registry.NETWORKS)}; got {model!r}.")
-    chosen, options = fitting.split_settings(find_recipe(recipe or request.family), settings)
-    architecture = _architecture(request, chosen)
-    chosen = fitting.suited_to(chosen, architecture, "train")
-    strategy = strategies.open_strategy(options.strategy)
-    start = None if init_from is None else starting_point(choose_models(init_from)[0])
+    family = registry.family_of(request)
+    common = passed_only(
+        recipe=recipe,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        image_size=image_size,
+        seed=seed,
+    )
+    plan = make_plan("train", output_dir, {}, {**common, **settings})
+    recipe = suitability.suited_to_network(plan, choose_recipe(plan, family.recipe), family)
+    architecture = _choose_architecture(plan, request, recipe)
+    network_name = registry.network_name(architecture)
+    source = open_source(data, plan.data_options)
+    recipe = classifiers.suited_to_labels(plan, recipe, source)
 
-    network = registry.network_name(architecture)
-    described = {"command": "train", "model": network, "init_from": init_from and str(init_from)}
-    run = Run(
-        output_dir,
-        open_source(data, DataOptions(options.data_dir)),
-        described | chosen.settings(),
-        options,
-    )
-    if finished := run.finished_result():
+    start = None
+    described: dict[str, Any] = {"model": network_name, "init_from": None, START_DIGEST: None}
+    if init_from is not None:
+        start = starting_point(choose_one(init_from, None, "init_from"))
+        described |= {"init_from": str(init_from), START_DIGEST: pretrained.digest_of_start(start)}
+    run = open_run(plan, source, described | recipe.settings())
+    if finished := finished_result(run):
         return finished
-    chosen = fitting.fit_batch_size(chosen, run.counts.total(), options, strategy)
-    colors = fitting.measured_colors(run, chosen)
-    normalization = initialization.normalization(
-        chosen.initializer, colors.mean if colors else None
-    )
-    if start is not None:
+    recipe = suitability.suited_to_data(run, recipe)
+    dropped = classifiers.report_dropped_classes(run, start.class_names if start else None)
+
+    colors = measured_colors(run, recipe)
+    if start is None:
+        rgb_mean = colors.mean if colors else None
+        normalization = initialization.normalization(recipe.initializer, rgb_mean)
+    else:
         normalization = start.checkpoint.normalization
 
     def build() -> keras.Model:
         built = assemble.connect(
-            keras.Input((chosen.image_size, chosen.image_size, 3)),
+            keras.Input((recipe.image_size, recipe.image_size, 3)),
             architecture,
-            fitting.top_for(chosen, len(run.class_names)),
+            Top(len(run.class_names), None, recipe.dropout, recipe.auxiliary_weight > 0),
             None if normalization == KERAS_INPUT else normalization,
-            initializer=initialization.initializer(chosen.initializer),
-            name=network.replace("-", "_"),
+            initializer=initialization.initializer(recipe.initializer),
+            name=network_name.replace("-", "_"),
         )
         if start is not None:
-            is_new = start.class_names != run.class_names or reads_stages(start.checkpoint)
-            _copy_start(start, built, architecture, new_head=is_new)
+            _copy_start(start, built, architecture, run.class_names)
         return built
 
     if start is not None:
-        build()  # A start that does not fit must fail before the folder is claimed.
-    run.begin(strategy, batch_size=chosen.batch_size, colors=colors and dataclasses.asdict(colors))
-    trained, history = fitting.fit_classifier(run, strategy, chosen, build, colors)
-    provenance = (start.provenance if start else {}) | {
-        "network": network,
-        "recipe": chosen.name,
-        "scale": fitting.validation_scale(chosen),
-    }
-    return fitting.finish_classifier(run, trained, history, provenance)
+        build()  # Weights that do not fit must fail before the folder is claimed.
+    stored_colors = dataclasses.asdict(colors) if colors else None
+    with claimed(run, batch_size=recipe.batch_size, colors=stored_colors):
+        network, history = classifiers.fit_classifier(run, recipe, build, colors)
+        provenance = (start.provenance if start else {}) | {
+            "network": network_name,
+            "recipe": recipe.name,
+            "scale": recipe.validation_scale,
+        }
+        return classifiers.finish_classifier(
+            run, network, history, provenance, dropped_classes=dropped
+        )
 
 
-def _architecture(request: registry.Request, recipe: Recipe) -> Architecture:
+def _choose_architecture(plan: Plan, request: registry.Request, recipe: Recipe) -> Architecture:
+    """The network has batch norm if either its name or the recipe asks for it."""
+    if request.batch_norm and not recipe.batch_norm:
+        plan.refuse_unused(["batch_norm"], "on a network that always has batch norm")
     wanted = dataclasses.replace(request, batch_norm=bool(request.batch_norm or recipe.batch_norm))
     return registry.NETWORKS[wanted.candidates()[0]]
 
 
 def _copy_start(
-    start: StartingPoint, model: keras.Model, architecture: Architecture, new_head: bool
+    start: StartingPoint, model: keras.Model, architecture: Architecture, class_names: list[str]
 ) -> None:
-    checkpoint, layers = start.checkpoint, model.layers
-    if start.architecture.variant == "A" and architecture.variant not in ("A", "paper"):
-        copied = {
-            name: arrays
-            for name, arrays in checkpoint.layers.items()
-            if name.removesuffix("_bn") in initialization.COPIED_FROM_A
-        }
-        checkpoint = dataclasses.replace(checkpoint, layers=copied)
-        layers = [x for x in layers if x.name.removesuffix("_bn") in initialization.COPIED_FROM_A]
-        architecture = dataclasses.replace(architecture, variant="A")
-    assign(checkpoint, architecture, layers, new_head)
+    family, checkpoint, layers = registry.family_of(architecture), start.checkpoint, model.layers
+    keeps_head = start.class_names == class_names and not family.has_tapped_head(checkpoint.layers)
+    copied = family.copied_when_deepening.get(start.architecture.variant)
+    if copied and architecture.variant != start.architecture.variant:
+        names = {*copied, *(f"{name}_bn" for name in copied)}
+        kept = {name: arrays for name, arrays in checkpoint.layers.items() if name in names}
+        checkpoint = dataclasses.replace(checkpoint, layers=kept)
+        layers = [layer for layer in layers if layer.name in names]
+    assign(checkpoint, architecture, layers, new_head=not keeps_head)

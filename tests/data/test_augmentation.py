@@ -1,5 +1,6 @@
 """The distribution of crops, on the host and the device together, and the public layers."""
 
+import dataclasses
 import itertools
 
 import numpy as np
@@ -12,9 +13,10 @@ from scipy import stats
 
 from keras_deepconv import layers, strategies
 from keras_deepconv.data.feeding.augmenter import Augmenter
-from keras_deepconv.data.feeding.class_feeds import EvaluationFeed, TrainingFeed
+from keras_deepconv.data.feeding.class_feeds import CenterCrops, TrainingFeed
 from keras_deepconv.data.feeding.color_statistics import color_statistics
-from keras_deepconv.data.feeding.feeds import LabelledPhotos
+from keras_deepconv.data.feeding.feeds import LabelledPhotos, OrderedFeed
+from keras_deepconv.data.feeding.lost_photos import LostPhotos
 from keras_deepconv.data.feeding.windows import canvas_side, window_along
 from keras_deepconv.data.opening import open_source
 from keras_deepconv.data.scan import scan
@@ -163,12 +165,14 @@ def test_cached_crops_keep_the_detail_of_uncached_ones(name, tmp_path):
 
 
 def test_the_cache_serves_what_fits_and_a_lost_file_is_skipped(color_photos):
-    feed = TrainingFeed(labelled(color_photos), Augmentation("area"), 56, 36, cache_bytes=10 * 8704)
+    photos = labelled(color_photos)
+    photos = dataclasses.replace(photos, lost=LostPhotos(photos.source, photos.examples))
+    feed = TrainingFeed(photos, Augmentation("area"), 56, 36, cache_bytes=10 * 8704)
     next(feed.batches())
-    for path in color_photos.glob("*/*.jpg"):
-        path.unlink()
-    with pytest.warns(DeepconvWarning, match="readable when the run began"):
-        assert (next(feed.batches(1))["labels"] >= 0).sum() == 10
+    for example in photos.examples[:11]:
+        (color_photos / example.name).unlink()
+    with pytest.warns(DeepconvWarning, match="readable when the run began: blue/010.jpg"):
+        assert (next(feed.batches(1))["labels"] >= 0).sum() == 35
 
 
 @given(st.integers(0, SIZE_DRAWS * 50), st.integers(20, 5000), st.integers(20, 5000))
@@ -206,7 +210,7 @@ def test_a_feed_starts_anywhere_and_shards_deal_out_the_same_batches(color_photo
 @pytest.mark.parametrize(("batch_size", "workers"), [(7, 1), (32, 2), (64, 4), (1, 1)])
 def test_validation_gives_each_centre_crop_once(batch_size, workers, color_photos):
     photos = labelled(color_photos)
-    feed = EvaluationFeed(photos, 32, batch_size)
+    feed = OrderedFeed(photos, CenterCrops(photos, 32), batch_size)
     shards = [list(feed.batches(Shard(index, workers))) for index in range(workers)]
     assert len({len(batches) for batches in shards}) == 1
     found = np.concatenate([b["images"][b["labels"] >= 0] for shard in shards for b in shard])

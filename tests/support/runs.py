@@ -1,11 +1,12 @@
 """Whole runs on a miniature network, which takes the place of VGG."""
 
+import dataclasses
 import sys
 
 import keras
 import numpy as np
 
-from keras_deepconv.applications import assemble
+from keras_deepconv.networks import vgg
 from keras_deepconv.networks.blocks import ConvStyle, classifier, conv_relu, dropout
 
 
@@ -17,10 +18,11 @@ def miniature(x, architecture, top, initializer):
 
 
 def use_miniature(monkeypatch=None):
+    family = dataclasses.replace(vgg.FAMILY, graph=miniature)
     if monkeypatch is None:
-        assemble._GRAPHS["vgg"] = miniature
+        vgg.FAMILY = family
     else:
-        monkeypatch.setitem(assemble._GRAPHS, "vgg", miniature)
+        monkeypatch.setattr(vgg, "FAMILY", family)
 
 
 def saved_weights(run):

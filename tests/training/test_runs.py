@@ -196,7 +196,9 @@ def test_a_deeper_vgg_starts_from_the_layers_of_a_that_the_paper_names(photos, t
     [("head", []), ("upper", ["inception_5b_1x1"]), ("all", ["conv2_3x3", "inception_5b_1x1"])],
 )
 def test_each_mode_trains_its_own_layers(mode, moved, random_googlenet, photos, tmp_path):
-    settings = {"image_size": 32, "epochs": 2, "learning_rate": 1e-4, "validation_fraction": 0}
+    settings = {"image_size": 32, "validation_fraction": 0}
+    if mode != "head":
+        settings |= {"epochs": 2, "learning_rate": 1e-4}
     result = finetune("googlenet", photos, tmp_path, random_googlenet, mode=mode, **settings)
     before = applications.GoogLeNet(weights=random_googlenet)
     after = keras.saving.load_model(tmp_path / "model.keras")
@@ -262,29 +264,6 @@ def test_a_head_on_every_stage_opens_in_the_builder_and_starts_other_runs(photos
         "googlenet", photos, tmp_path / "b", init_from=tmp_path / "a", epochs=1, image_size=80
     )
     assert again.best_epoch == 1
-
-
-def test_a_run_whose_settings_name_no_head_resumes_with_the_papers(
-    random_googlenet, photos, tmp_path
-):
-    settings = {"image_size": 32, "epochs": 1}
-    finetune(
-        "googlenet",
-        photos,
-        tmp_path,
-        random_googlenet,
-        head_reads="last",
-        monitor="loss",
-        **settings,
-    )
-    before = saved_weights(tmp_path)
-    record = json.loads((tmp_path / "settings.json").read_text())
-    del record["settings"]["head_reads"]
-    (tmp_path / "settings.json").write_text(json.dumps(record))
-    for name in ("metrics.json", "model.keras"):
-        (tmp_path / name).unlink()
-    finetune("googlenet", photos, tmp_path, random_googlenet, **settings)
-    np.testing.assert_array_equal(saved_weights(tmp_path), before)
 
 
 def test_data_that_cannot_train_is_refused_before_the_folder_is_made(tmp_path):

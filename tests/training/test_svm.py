@@ -53,7 +53,7 @@ def test_probabilities_are_calibrated_on_new_points(multi_label):
 @pytest.mark.parametrize("settings", [{"scales": (224, 336), "combine": "stack"}, {"scales": None}])
 def test_an_svm_is_an_ordinary_run(settings, color_photos, tmp_path):
     networks, run = [small_model(), small_model(seed=1)], tmp_path / "run"
-    result = train_svm(networks, color_photos, run, **settings)
+    result = train_svm(networks, color_photos, run, preprocessing="caffe", **settings)
 
     assert result.test["mean_class_recall"] == evaluate(run, color_photos).top1 == 1
     assert result.test["protocol"] == ("descriptor" if settings["scales"] else "center")
@@ -65,7 +65,7 @@ def test_an_svm_is_an_ordinary_run(settings, color_photos, tmp_path):
     photos = [path.read_bytes() for path in sorted(color_photos.glob("*/000.jpg"))]
     found = Classifier(run).probabilities(photos)
     kernel, bias = keras.saving.load_model(run / "model.keras").get_layer("svm").get_weights()
-    logits = FeatureExtractor(networks, normalize=True, **settings).extract(photos) @ kernel + bias
+    logits = FeatureExtractor(networks, normalize=True, preprocessing="caffe", **settings).extract(photos) @ kernel + bias
     np.testing.assert_allclose(found, keras.ops.softmax(logits), atol=1e-4)
     with session(Path(export_model(run, tmp_path / "served").path)) as call:
         answer = call("serving_default", photos)
@@ -93,15 +93,13 @@ def write_voc(root, count):
 
 def test_voc_gives_several_classes_a_photo_and_is_scored_by_map(tmp_path):
     voc, run = write_voc(tmp_path / "voc", 160), tmp_path / "run"
-    result = train_svm(small_model(), voc, run, scales=None, layers=["conv0", "conv1"])
+    result = train_svm(small_model(), voc, run, scales=None, layers=["conv0", "conv1"], preprocessing="caffe")
 
     assert result.classes == list(COLORS)
     assert evaluate(run, voc).map == result.test["map"] > 0.95
     (found,) = Classifier(run).probabilities(voc / "JPEGImages/5.jpg")
     assert list(found > 0.5) == [True, False, True]
     assert json.loads((run / "metrics.json").read_text())["finished"]
-    with pytest.raises(DataError, match="use `svm`"):
-        finetune("googlenet", voc, tmp_path / "other")
     (voc / "Annotations/3.xml").write_text("<annotation><object>")
     with pytest.raises(DataError, match=r"3\.xml is not valid XML"):
         evaluate(run, voc)
@@ -109,7 +107,7 @@ def test_voc_gives_several_classes_a_photo_and_is_scored_by_map(tmp_path):
 
 @needs_shared
 def test_a_real_voc_folder_keeps_its_own_splits():
-    source = open_source(SHARED / "bccd", multi_label=True)
+    source = open_source(SHARED / "bccd")
     assert (len(source), source.class_names) == (364, ["Platelets", "RBC", "WBC"])
     listed = (SHARED / "bccd/ImageSets/Main/test.txt").read_text().split()
     assert [Path(example.name).stem for example, _ in source.items("test")] == sorted(listed)

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from PIL import Image
 
 from keras_deepconv._util.parallel import map_ahead
+from keras_deepconv._util.sequences import evenly_spaced
 from keras_deepconv.data.feeding.feeds import LabelledPhotos
 from keras_deepconv.data.source import Encoded, Example
 from keras_deepconv.images.reading import Photo
@@ -28,9 +30,11 @@ def color_statistics(photos: LabelledPhotos) -> ColorStatistics:
         photo = Photo(item[1], item[0].name)
         image = photo.decode(256 / min(photo.size))
         # Nearest neighbour, since averaging would shrink the variance.
-        return np.asarray(image.resize((_SAMPLE_SIDE, _SAMPLE_SIDE), 0)).reshape(-1, 3)
+        return np.asarray(
+            image.resize((_SAMPLE_SIDE, _SAMPLE_SIDE), Image.Resampling.NEAREST)
+        ).reshape(-1, 3)
 
-    chosen = photos.examples[:: -(-len(photos.examples) // _MOST_PHOTOS)]
+    chosen = evenly_spaced(photos.examples, _MOST_PHOTOS)
     pixels = np.concatenate(list(map_ahead(sample, photos.source.read(chosen)))).astype(float)
     variances, vectors = np.linalg.eigh(np.cov(pixels.T))
     components = (vectors * np.sqrt(variances.clip(0))).T[::-1]

@@ -2,6 +2,7 @@
 
 import abc
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from keras_deepconv._util.parallel import chunks, map_ahead
+from keras_deepconv.data.feeding.lost_photos import LostPhotos
 from keras_deepconv.data.source import Encoded, Example, Shard, Source
-from keras_deepconv.errors import ImageError, warn
+from keras_deepconv.errors import ImageError
 
 Batch = dict[str, np.ndarray]
 DEVICE_DRAWS = 9  # Three each for the crop, the photometric factors and the colour shift.
@@ -19,18 +21,30 @@ _WHOLE = Shard()
 
 @dataclass(frozen=True)
 class LabelledPhotos:
-    """Scanned examples, where they come from, and each label's output index."""
+    """Scanned examples, where they come from, and each class's output index.
+
+    Attributes:
+        lost: Collects the photos that can no longer be read. Without it, the first one is an error.
+    """
 
     source: Source
     examples: Sequence[Example]
     indices: dict[str, int]
+    lost: LostPhotos | None = None
+
+    def targets_of(self, example: Example) -> np.ndarray:
+        """For each class, 1 if the photo has it, 0 if it does not, and -1 if that is unsure."""
+        targets = np.zeros(len(self.indices), np.int32)
+        for name, is_sure in self.source.labels_of(example).items():
+            targets[self.indices[name]] = 1 if is_sure else -1
+        return targets
 
 
 class Rows(abc.ABC):
     """How one photo becomes one row of a batch.
 
     Attributes:
-        host_draws: How many uniform numbers `row` takes in training.
+        host_draws: How many uniform random numbers `row` takes in training.
     """
 
     host_draws = 0
@@ -41,33 +55,45 @@ class Rows(abc.ABC):
 
     @abc.abstractmethod
     def row(self, example: Example, encoded: Encoded, draws: Any) -> Batch:
-        """Arrays that fill a row of `blank` from its first corner. `draws` is None to validate."""
+        """The arrays of one row. Each may be smaller than in `blank`, and is then padded.
+
+        `draws` holds the random numbers in training, and is None in validation.
+        """
 
     def batch(self, rows: Iterable[Batch], size: int) -> Batch:
         batch = self.blank(size)
         for index, row in enumerate(rows):
             for name, array in row.items():
-                batch[name][index, ...][tuple(slice(n) for n in array.shape)] = array
+                filled_part = tuple(slice(length) for length in array.shape)
+                batch[name][index, ...][filled_part] = array
         return batch
 
-    def row_or_padding(self, example: Example, encoded: Encoded, draws: Any = None) -> Batch:
+
+class _Feed:
+    def __init__(self, photos: LabelledPhotos, rows: Rows, batch_size: int) -> None:
+        self._photos, self._rows, self.batch_size = photos, rows, batch_size
+
+    def _row_or_padding(self, item: tuple[Example, Encoded], draws: Any = None) -> Batch:
+        example, encoded = item
         try:
-            return self.row(example, encoded, draws)
+            return self._rows.row(example, encoded, draws)
         except ImageError as error:
-            warn(f"Skipping a photo that was readable when the run began: {error}.")
+            if self._photos.lost is None:
+                raise
+            self._photos.lost.add(example, error)
             return {}
 
 
-class ShuffledFeed:
-    """Endless shuffled batches, with `draws`: the uniform numbers of the device's augmentation.
+class ShuffledFeed(_Feed):
+    """Endless shuffled batches, with `draws`: the random numbers of the device's augmentation.
 
     Everything random follows from the seed and the step, so the feed can start anywhere. Each epoch
     leaves out a different remainder of less than one batch.
     """
 
     def __init__(self, photos: LabelledPhotos, rows: Rows, batch_size: int, seed: int = 0) -> None:
-        self._photos, self._rows, self._seed = photos, rows, seed
-        self.batch_size = batch_size
+        super().__init__(photos, rows, batch_size)
+        self._seed = seed
         self.steps_per_epoch = len(photos.examples) // batch_size
 
     def blank(self, rows: int) -> Batch:
@@ -75,49 +101,49 @@ class ShuffledFeed:
 
     def batches(self, first_step: int = 0, shard: Shard = _WHOLE) -> Iterator[Batch]:
         size = self.batch_size // shard.count
-        made = map_ahead(self._make, self._plan(first_step, shard), min(size, 8))
+        made = map_ahead(self._make_row, self._photos_and_draws(first_step, shard), min(size, 8))
         for group in chunks(made, size):
             rows, draws = zip(*group, strict=True)
             yield self._rows.batch(rows, size) | {"draws": np.array(draws, np.float32)}
 
-    def _plan(self, first_step: int, shard: Shard) -> Iterator[tuple[Any, np.ndarray]]:
+    def _photos_and_draws(self, first_step: int, shard: Shard) -> Iterator[tuple[Any, np.ndarray]]:
         rows = self.batch_size // shard.count
         shape = (self.batch_size, self._rows.host_draws + DEVICE_DRAWS)
-        first_epoch, first = divmod(first_step, self.steps_per_epoch)
+        first_epoch, steps_done = divmod(first_step, self.steps_per_epoch)
         for epoch in itertools.count(first_epoch):
             order = np.random.default_rng([self._seed, 0, epoch])
             items = self._photos.source.shuffled(self._photos.examples, order, shard)
-            items = itertools.islice(items, first * rows, None)
-            for step in range(first, self.steps_per_epoch):
+            items = itertools.islice(items, steps_done * rows, None)
+            for step in range(steps_done, self.steps_per_epoch):
                 draws = np.random.default_rng([self._seed, 1, epoch, step]).random(shape, "float32")
-                ours = draws[shard.index :: shard.count].astype(float)
-                yield from zip(itertools.islice(items, rows), ours, strict=True)
-            first = 0
+                shard_draws = draws[shard.index :: shard.count].astype(float)
+                yield from zip(itertools.islice(items, rows), shard_draws, strict=True)
+            steps_done = 0
 
-    def _make(self, job: tuple[Any, np.ndarray]) -> tuple[Batch, np.ndarray]:
-        (example, encoded), draws = job
-        ours, the_devices = np.split(draws, [self._rows.host_draws])
-        return self._rows.row_or_padding(example, encoded, ours), the_devices
+    def _make_row(self, job: tuple[Any, np.ndarray]) -> tuple[Batch, np.ndarray]:
+        item, draws = job
+        host_draws, device_draws = np.split(draws, [self._rows.host_draws])
+        return self._row_or_padding(item, host_draws), device_draws
 
 
-class OrderedFeed:
-    """Each photo once, the last batch padded."""
-
-    def __init__(self, photos: LabelledPhotos, rows: Rows, batch_size: int) -> None:
-        self._photos, self._rows = photos, rows
-        self.batch_size = batch_size
+class OrderedFeed(_Feed):
+    """Each photo once. The last batch is padded."""
 
     def __len__(self) -> int:
         return len(self._photos.examples)
+
+    @property
+    def steps(self) -> int:
+        return math.ceil(len(self) / self.batch_size)
 
     def blank(self, rows: int) -> Batch:
         return self._rows.blank(rows)
 
     def batches(self, shard: Shard = _WHOLE) -> Iterator[Batch]:
         """Every shard yields the same number of batches, so that workers stay in step."""
-        size, steps = self.batch_size // shard.count, -(-len(self) // self.batch_size)
-        share = self._photos.examples[shard.index * steps * size :][: steps * size]
-        items = self._photos.source.read(share)
-        rows = map_ahead(lambda item: self._rows.row_or_padding(*item), items, min(size, 8))
-        for _ in range(steps):
+        size = self.batch_size // shard.count
+        first = shard.index * self.steps * size
+        share = self._photos.examples[first : first + self.steps * size]
+        rows = map_ahead(self._row_or_padding, self._photos.source.read(share), min(size, 8))
+        for _ in range(self.steps):
             yield self._rows.batch(itertools.islice(rows, size), size)

@@ -26,7 +26,7 @@ def window_along(length: int, side: int, draw: float) -> tuple[int, int]:
 
     The possible crop offsets are cut into runs that fit the canvas, and a run is chosen in
     proportion to its length. An even choice within it, on the device, is then an even choice among
-    all offsets. Two even draws added together would starve the photo's edges.
+    all offsets. Two even draws added together would reach the photo's edges too rarely.
     """
     offsets, run = length - side + 1, canvas_side(side) - side + 1
     start = int(draw * offsets) // run * run
@@ -58,17 +58,19 @@ class WindowCutter:
             self._cache[example.name] = None
 
     def cut(self, example: Example, encoded: Encoded, draws: np.ndarray) -> np.ndarray:
-        """A window of at most `canvas_side` each way, from HOST_DRAWS uniform numbers."""
+        """A window of at most `canvas_side` each way, from HOST_DRAWS random numbers."""
         width, height = map(
             int,
             self._augmentation.random_size(np, example.width, example.height, self._side, draws),
         )
         left, window_width = window_along(width, self._side, draws[-3])
         top, window_height = window_along(height, self._side, draws[-2])
-        choice = int(draws[-1] * len(INTERPOLATIONS)) * self._augmentation.random_interpolation
+        interpolation = "bilinear"
+        if self._augmentation.random_interpolation:
+            interpolation = INTERPOLATIONS[int(draws[-1] * len(INTERPOLATIONS))]
         image = self._decoded(example, encoded, max(width / example.width, height / example.height))
         window = (left, top, window_width, window_height)
-        return fast_window(image, (width, height), window, INTERPOLATIONS[choice])
+        return fast_window(image, (width, height), window, interpolation)
 
     def _decoded(self, example: Example, encoded: Encoded, zoom: float) -> Image.Image:
         if example.name not in self._cache:

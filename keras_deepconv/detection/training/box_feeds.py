@@ -31,10 +31,13 @@ _JITTERS = 4
 
 
 class BoxRows(Rows):
-    """What both kinds share. Without `draws`, a row is the same every time, for validation."""
+    """What the rows of localisers and detectors share.
+
+    Without `draws`, a photo's row is the same every time, as validation needs.
+    """
 
     host_draws = 2
-    widening = 1.15  # Area crops may overhang, so that objects also come smaller than in a test.
+    widening = 1.15  # Area crops may be larger than the photo, so objects can also look smaller.
 
     def __init__(
         self,
@@ -89,7 +92,10 @@ def _visible(found: np.ndarray, window: np.ndarray) -> np.ndarray:
 
 
 class LocalizationRows(BoxRows):
-    """A window, one of the classes in it, and as `targets` that class's boxes, repeated to fill."""
+    """A row holds a window of the photo, and one of the classes that are in it.
+
+    Its `targets` are that class's boxes, repeated to fill the array.
+    """
 
     widening = 1.4
 
@@ -108,7 +114,7 @@ class LocalizationRows(BoxRows):
         window = boxes.whole(size)
         if sees_crops:
             window = regions.center_window(size, self._side, self._augmentation.scales[0])
-        for _ in range(_ATTEMPTS * training):
+        for _ in range(_ATTEMPTS if training else 0):
             attempt = self._random_window(size, random)
             if (is_seen := _visible(objects.boxes, attempt)).any():
                 window, objects = attempt, objects[is_seen]
@@ -116,9 +122,11 @@ class LocalizationRows(BoxRows):
         label = random.choice(np.unique(objects.labels))
         found = objects.boxes[objects.labels == label]
         found = found[np.argsort(-boxes.areas(found), kind="stable")]
-        # A crop's network must tell where an object goes on outside; a whole photo has no outside.
         targets = boxes.to_window(found, window)
-        targets = targets if sees_crops else targets.clip(0, 1)
+        # A network that is tested on crops must predict the part of an object outside the crop.
+        # One that is tested on whole photos never has to.
+        if not sees_crops:
+            targets = targets.clip(0, 1)
         image = self._decoded(example, encoded, self._side)
         pixels = regions.warp(image, size, window, (self._side, self._side))
         if self._mirrors(random, training):
@@ -131,8 +139,11 @@ class LocalizationRows(BoxRows):
 
 
 class RegionRows(BoxRows):
-    """A photo's sampled regions: their `classes`, their objects' classes (`nearest`) where they
-    are close enough to regress from, and those objects' boxes as `targets`."""
+    """A row holds a sample of one photo's regions.
+
+    `classes` is what each region shows. Where a region is close enough to an object for box
+    regression, `nearest` is that object's class and `targets` is its box.
+    """
 
     count: int
 
@@ -158,7 +169,7 @@ class RegionRows(BoxRows):
         parts = [self.proposals[example.digest], objects.boxes, boxes.from_window(shifted, truths)]
         pool = np.concatenate(parts, dtype=np.float32)
         pool = pool[_visible(pool, frame)]
-        # A last column of no overlap gives a photo without objects something to match.
+        # An empty box is added, so that a photo without objects still has a column of overlaps.
         truths = np.concatenate([objects.boxes, np.zeros((1, 4), np.float32)])
         labels = np.where(objects.difficult, PADDING, self._classes_of(objects))
         overlaps = boxes.iou(pool, truths)

@@ -31,6 +31,7 @@ class Localization(Classification):
 
         super().__init__(augment, class_counts, smoothing, balance_classes=balance)
         self.score_names = ("loss", "accuracy", "box_loss", "class_accuracy", "iou")
+        # A guess of the middle is a quarter of the window off in both x and y.
         self.chance_loss += 2 * 0.25**2 / _LOCALIZATION_UNIT**2
 
     def scores(self, outputs: Any, batch: Batch, training: bool) -> dict[str, tf.Tensor]:
@@ -51,14 +52,13 @@ class Localization(Classification):
 
 
 class Detection(Objective):
-    """For each photo, its regions' cross-entropy with a background class, and their boxes' Huber
-    loss."""
+    """A photo's loss is the mean cross-entropy of its regions, plus their boxes' Huber loss."""
 
     score_names = ("loss", "accuracy", "box_loss")
 
     def __init__(self, colors: Colors, classes: int, smoothing: float, regresses: bool) -> None:
         self._colors, self._smoothing = colors, smoothing
-        self._regression_weight = _REGRESSION_WEIGHT * regresses
+        self._regression_weight = _REGRESSION_WEIGHT if regresses else 0.0
         self.chance_loss = math.log(classes + 1) + self._regression_weight
 
     def inputs(self, batch: Batch, training: bool) -> Any:
@@ -73,7 +73,8 @@ class Detection(Objective):
 
     def scores(self, outputs: Any, batch: Batch, training: bool) -> dict[str, tf.Tensor]:
         classes, nearest = (tf.reshape(batch[name], [-1]) for name in ("classes", "nearest"))
-        logits, smoothing = with_background(outputs[..., 4]), self._smoothing * training
+        logits = with_background(outputs[..., 4])
+        smoothing = self._smoothing if training else 0.0
         targets = tf.one_hot(classes + 1, logits.shape[-1]) * (1 - smoothing)
         class_loss = tf.nn.softmax_cross_entropy_with_logits(
             targets + smoothing / logits.shape[-1], logits

@@ -9,19 +9,21 @@ from scipy.special import expit, logit
 
 from keras_deepconv._util.parallel import map_ahead
 from keras_deepconv._util.progress import log, progress_bar
+from keras_deepconv._util.sequences import evenly_spaced
 from keras_deepconv.data.source import TRAIN, VALIDATION, Encoded, Example
 from keras_deepconv.detection import boxes
 from keras_deepconv.detection.evaluation import Outcome, average_precisions, judged, outcome_of
 from keras_deepconv.detection.inference.detection import LEAST_SCORE, NMS_IOU, RegionNetwork, decide
 from keras_deepconv.detection.models import BoxModel
 from keras_deepconv.detection.source import BoxSource
-from keras_deepconv.detection.training import box_training
+from keras_deepconv.detection.training.box_training import box_model
 from keras_deepconv.detection.training.mining import NEGATIVE_IOU, MinedSvm
+from keras_deepconv.errors import ImageError
 from keras_deepconv.images.reading import Photo
 from keras_deepconv.networks.blocks import CLASSIFIER_NAME
 from keras_deepconv.protocols import decode_for
+from keras_deepconv.training.runs import Run
 from keras_deepconv.training.svm import platt_line
-from keras_deepconv.training.transfer import Transfer
 
 SCORINGS = ("best", "svm", "softmax")
 
@@ -32,49 +34,64 @@ _FIRST_SLOPE = 3.0  # Until they are calibrated, scores on the SVM's margin mean
 _WARPED_NEGATIVES, _WARPED_VALIDATION_PHOTOS = 64, 30
 
 
+def running_precision(run: Run) -> str:
+    """For the detector's passes over all proposals, which may take longer than its training."""
+    return "bfloat16" if run.plan.options.precision == "bfloat16" else "float32"
+
+
 def settle_scoring(
-    transfer: Transfer,
-    trained: keras.Model,
+    run: Run,
+    source: BoxSource,
+    network: keras.Model,
     provenance: dict[str, Any],
-    scoring: str,
     proposals: Mapping[str, np.ndarray],
 ) -> BoxModel:
-    """The finished detector. Validation photos calibrate the SVMs and choose the "best"."""
-    facts = provenance | {"scoring": "softmax"}
-    model = box_training.box_model(transfer, trained, "background", facts)
-    has_validation = bool(transfer.run.photos(VALIDATION).examples)
+    """The finished detector. Validation photos calibrate the SVMs and choose the "best" scoring."""
+    scoring, facts = run.plan.choices["scoring"], provenance | {"scoring": "softmax"}
+    model = box_model(run, network, "background", facts)
+    has_validation = bool(run.photos(VALIDATION).examples)
     if scoring == "softmax" or (scoring == "best" and not has_validation):
         return model
-    stage = _Stage(transfer, model, proposals)
+    stage = _SvmStage(run, source, model, proposals)
     lines = stage.mine() * _FIRST_SLOPE
     if has_validation:
         outcomes = stage.validate(lines)
-        for index, line in enumerate(lines.T):
-            scores, verdicts, _ = judged(outcomes["svm"], index)
-            if verdicts.max(initial=0) > 0:
-                slope, offset = platt_line(logit(scores.clip(0, 1 - 1e-6)), verdicts)
-                line[:] = slope * line + offset * (np.arange(len(line)) == len(line) - 1)
-        quality = {
-            name: float(np.mean(list(average_precisions(found).values()) or [0]))
-            for name, found in outcomes.items()
-        }
+        lines = _calibrated(lines, outcomes["svm"])
+        quality = {name: _mean_average_precision(found) for name, found in outcomes.items()}
         log.info("Validation mAP: softmax %(softmax).3f, SVMs %(svm).3f.", quality)
         facts |= {"validation_map": quality}
         if scoring == "best" and quality["softmax"] >= quality["svm"]:
-            return box_training.box_model(transfer, trained, "background", facts)
-    trained.get_layer(CLASSIFIER_NAME).set_weights([lines[:-1], lines[-1]])
-    return box_training.box_model(transfer, trained, "sigmoid", facts | {"scoring": "svm"})
+            return box_model(run, network, "background", facts)
+    network.get_layer(CLASSIFIER_NAME).set_weights([lines[:-1], lines[-1]])
+    return box_model(run, network, "sigmoid", facts | {"scoring": "svm"})
 
 
-class _Stage:
+def _calibrated(lines: np.ndarray, outcomes: Sequence[Outcome]) -> np.ndarray:
+    """Each class's kernel and bias, scaled so that its scores are the logits of being right."""
+    calibrated = lines.copy()
+    for index in range(lines.shape[1]):
+        scores, verdicts, _ = judged(outcomes, index)
+        if verdicts.max(initial=0) > 0:
+            slope, offset = platt_line(logit(scores.clip(0, 1 - 1e-6)), verdicts)
+            calibrated[:, index] *= slope
+            calibrated[-1, index] += offset
+    return calibrated
+
+
+def _mean_average_precision(outcomes: Sequence[Outcome]) -> float:
+    precisions = list(average_precisions(outcomes).values())
+    return float(np.mean(precisions)) if precisions else 0.0
+
+
+class _SvmStage:
+    """Runs the fine-tuned network over regions, to train the SVMs and to validate both scorings."""
+
     def __init__(
-        self, transfer: Transfer, model: BoxModel, proposals: Mapping[str, np.ndarray]
+        self, run: Run, source: BoxSource, model: BoxModel, proposals: Mapping[str, np.ndarray]
     ) -> None:
-        self._run, self._model, self._proposals = transfer.run, model, proposals
-        assert isinstance(transfer.run.source, BoxSource)
-        self._source, self._warps = transfer.run.source, model.pooling is None
-        precision = box_training.running_precision(transfer)
-        self._network = RegionNetwork(model, precision, with_features=True)
+        self._run, self._source, self._model, self._proposals = run, source, model, proposals
+        self._warps = model.pooling is None
+        self._network = RegionNetwork(model, running_precision(run), with_features=True)
 
     def mine(self) -> np.ndarray:
         """Each class's kernel and bias, as a column."""
@@ -84,16 +101,17 @@ class _Stage:
         positives: dict[str, list[np.ndarray]] = {name: [] for name in names}
         with_objects = [example for example in examples if self._source.labels_of(example)]
         for example, _, _, features in self._each(with_objects, self._true_boxes, "SVM positives"):
-            for name, row in zip(self._source.objects_of(example).clear.labels, features):  # noqa: B905
-                positives[name] += [row.copy()] * (len(positives[name]) < room)
+            labels = self._source.objects_of(example).clear.labels
+            for name, row in zip(labels, features, strict=True):
+                if len(positives[name]) < room:
+                    positives[name].append(row.copy())
         svms = {name: MinedSvm(np.array(positives.pop(name)), room) for name in names}
         for example, found, _, features in self._each(examples, self._sampled, "Hard negatives"):
             objects = self._source.objects_of(example)
             overlaps = boxes.iou(found, objects.boxes)
             for name, svm in svms.items():
-                svm.see(
-                    features[overlaps[:, objects.labels == name].max(1, initial=0) < NEGATIVE_IOU]
-                )
+                best_overlaps = overlaps[:, objects.labels == name].max(1, initial=0)
+                svm.see(features[best_overlaps < NEGATIVE_IOU])
         for svm in svms.values():
             svm.refit()
         return np.stack([svm.line for svm in svms.values()], 1)
@@ -101,7 +119,7 @@ class _Stage:
     def validate(self, lines: np.ndarray) -> dict[str, list[Outcome]]:
         examples = self._run.photos(VALIDATION).examples
         if self._warps:
-            examples = examples[:: -(-len(examples) // _WARPED_VALIDATION_PHOTOS)]
+            examples = evenly_spaced(examples, _WARPED_VALIDATION_PHOTOS)
         outcomes: dict[str, list[Outcome]] = {"softmax": [], "svm": []}
         results = self._each(examples, lambda e: self._proposals[e.digest], "Validating")
         for example, found, answers, features in results:
@@ -126,10 +144,17 @@ class _Stage:
         """Each photo with its regions, and their answers and features."""
 
         def decoded(item: tuple[Example, Encoded]) -> tuple[Example, Any]:
-            photo = Photo(item[1], item[0].name)
-            return item[0], decode_for(photo, self._network.short_side(photo.size))
+            example, encoded = item
+            try:
+                photo = Photo(encoded, example.name)
+                return example, decode_for(photo, self._network.short_side(photo.size))
+            except ImageError as error:
+                self._run.lost.add(example, error)
+                return example, None
 
         images = map_ahead(decoded, self._source.read(examples), 1)
         for example, image in progress_bar(images, title, len(examples)):
+            if image is None:
+                continue
             found = regions_of(example)
             yield example, found, *self._network.run(image, (example.width, example.height), found)
