@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterable
 
 from keras_deepconv.data.source import TEST, TRAIN, VALIDATION
 
@@ -41,8 +42,13 @@ def is_only_a_split_name(name: str) -> bool:
 
 
 def split_of_folders(path: str) -> str | None:
-    """The split of the first folder in `path` that is named after one: TEST for `a/test/1.jpg`."""
-    return next(filter(None, map(split_named, path.split("/")[:-1])), None)
+    """The split of the innermost folder named after one: TEST for `training/test/1.jpg`."""
+    return first_split(reversed(path.split("/")[:-1]))
+
+
+def first_split(names: Iterable[str]) -> str | None:
+    """The split of the first of `names` that is named after one."""
+    return next(filter(None, map(split_named, names)), None)
 
 
 def words_beside_split(name: str) -> tuple[str, ...]:

@@ -36,7 +36,8 @@ def test_untidy_class_folders(color_photos):
 
     assert source.class_names == ["blue", "green", "red"]
     assert len(source) == 38
-    assert {"red/._000.jpg", "red/notes.txt", "loose.jpg"} < set(source.ignored)
+    assert {"red/._000.jpg", "red/notes.txt"} < set(source.ignored)
+    assert source.unlabelled == ["loose.jpg"]
 
 
 def test_split_folders_in_any_spelling(tmp_path):

@@ -1,4 +1,5 @@
 import hashlib
+import itertools
 import random
 from collections import Counter
 
@@ -6,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_deepconv.data.source import SPLITS, Example
+from keras_deepconv.data.source import SPLITS, Example, MultiLabelExample, joined_labels
 from keras_deepconv.data.splits import assign_splits
 from keras_deepconv.errors import DeepconvWarning
 
@@ -78,3 +79,30 @@ def test_a_given_test_folder_stays_whole():
     assign_splits(training + test)
     assert {e.split for e in training} == {"train", "validation"}
     assert {e.split for e in test} == {"test"}
+
+
+def tagged(label_sets, seed=0):
+    return [
+        MultiLabelExample(
+            str(n),
+            joined_labels(labels),
+            digest=hashlib.sha256(f"{seed} {n}".encode()).hexdigest(),
+            labels=tuple(labels),
+        )
+        for n, labels in enumerate(label_sets)
+    ]
+
+
+@given(st.lists(st.sets(st.sampled_from("abcdefg")), min_size=1, max_size=30), st.integers(0, 99))
+def test_every_one_of_several_labels_is_trained_on_in_any_order(label_sets, seed):
+    photos = tagged(label_sets, seed)
+    assert sides(photos) == sides(tagged(label_sets, seed)[::-1])
+    trained = {label for photo in photos if photo.split == "train" for label in photo.labels}
+    assert trained == set().union(*label_sets)
+
+
+def test_unique_combinations_of_labels_are_split_in_the_stated_shares():
+    photos = tagged(list(itertools.combinations("abcdefghijklmnop", 4)))
+    counts = Counter(sides(photos).values())
+    shares = [counts[split] / len(photos) for split in SPLITS]
+    assert shares == pytest.approx([0.7, 0.15, 0.15], abs=0.03)

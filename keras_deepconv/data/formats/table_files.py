@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from keras_deepconv.data.formats.photo_tables.columns import LabelColumns, find_label_columns
+from keras_deepconv.data.formats.photo_tables.columns import LabelColumns, find_label_columns, row_splits
 from keras_deepconv.data.formats.photo_tables.locating import (
     PhotoIndex,
     PhotoLocator,
@@ -26,7 +26,7 @@ from keras_deepconv.data.formats.split_lists import listed_splits, split_of_tabl
 from keras_deepconv.data.formats.tables import plain_heading
 from keras_deepconv.data.options import DataOptions
 from keras_deepconv.data.source import TRAIN, Example, FileSource, MultiLabelSource
-from keras_deepconv.data.split_names import is_only_a_split_name, split_named, split_of_folders
+from keras_deepconv.data.split_names import first_split, is_only_a_split_name, split_named
 from keras_deepconv.errors import DataError, some_of
 from keras_deepconv.labels import fold
 
@@ -39,7 +39,9 @@ def read_table_file(path: Path, options: DataOptions) -> FileSource:
     locator = PhotoLocator(root, path.name, PhotoIndex(lambda: photos_near(root)))
     table = read_photo_table(path, locator, options.file_column)
     columns = find_label_columns(table, options.label_column)
-    rows = locate_rows(table, columns, split_named(path.stem))
+    # The table's name only helps to find its photos, as `train.csv` points to `train/`.
+    named_split = None if row_splits(table) else split_named(path.stem)
+    rows = locate_rows(table, columns, named_split)
     labelling = read_labels([rows], options.label_separator)
     source = _source(path, root, {path.name: rows}, labelling, _given_splits([rows], labelling))
     source.unlabelled = _unlabelled(labelling, _photos_beside(root, labelling.labels))
@@ -176,7 +178,7 @@ def _splits_of_folders(labelling: Labelling) -> dict[str, str]:
     for folder in folders:
         parts = folder.split("/")[shared:]
         is_class = len(parts) == 1 and fold(parts[0]) in classes
-        split = split_of_folders("/".join([*parts, ""]))
+        split = first_split(parts)
         if split is None or is_class:
             return {}
         splits[folder] = split

@@ -71,7 +71,9 @@ def find_label_columns(table: PhotoTable, label_column: str | None) -> LabelColu
         return LabelColumns((likely[0],))
     # The whales of one well-known table are under "Id", so a lone id column can hold labels.
     remaining = described or [column for column in others if plain[column].endswith("id")]
-    if len(remaining) == 1 and _could_be_classes(table.columns[remaining[0]]):
+    if len(remaining) == 1 and (
+        not table.has_header or _could_be_classes(table.columns[remaining[0]])
+    ):
         return LabelColumns((remaining[0],), is_only_choice=True)
     raise DataError(_question(table, others, flags))
 

@@ -11,7 +11,7 @@ from keras_deepconv._util.sequences import evenly_spaced
 from keras_deepconv.data.formats.folder_names import holds_masks, is_container
 from keras_deepconv.data.formats.label_table import file_finder, loosely, tidy_path
 from keras_deepconv.data.source import TRAIN
-from keras_deepconv.data.split_names import split_named, split_of_folders
+from keras_deepconv.data.split_names import is_only_a_split_name, split_of_folders
 from keras_deepconv.errors import DataError, some_of
 from keras_deepconv.images.listing import has_photo_suffix, visible_entries
 
@@ -135,11 +135,13 @@ class PhotoLocator:
 def photos_near(folder: Path) -> list[str]:
     """The photos that a table in `folder` may name, relative to that folder.
 
-    They lie a few levels below it, or beside it in a folder such as `../images`.
+    They lie a few levels below it. If there are none, they may lie beside it, as in `../images`.
     """
     photos = list(photos_in(folder, "", _DEEPEST))
+    if photos or is_only_a_split_name(folder.resolve().name):
+        return photos
     for name in folders_in(folder / ".."):
-        if name != folder.resolve().name and (is_container(name) or split_named(name)):
+        if is_container(name) or is_only_a_split_name(name):
             photos += photos_in(folder, f"../{name}", _DEEPEST - 1)
     return photos
 

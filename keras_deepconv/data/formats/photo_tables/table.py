@@ -39,6 +39,7 @@ class PhotoTable:
     Attributes:
         path: The table's file.
         headings: The header row. A table that has none gets the headings "1", "2" and so on.
+        has_header: Whether it has one.
         lines: The line number of each row.
         columns: The cells of each column, row by row.
         file_column: The position of the column that names the photos.
@@ -47,6 +48,7 @@ class PhotoTable:
 
     path: Path
     headings: list[str]
+    has_header: bool
     lines: list[int]
     columns: list[Sequence[str]]
     file_column: int
@@ -99,7 +101,7 @@ def read_photo_table(path: Path, locator: PhotoLocator, file_column: str | None)
         position = find_column(path, headings, file_column, "file_column")
     else:
         position = _choose_file_column(path, headings, columns, candidates)
-    return PhotoTable(path, headings, lines, columns, position, locator)
+    return PhotoTable(path, headings, header is not None, lines, columns, position, locator)
 
 
 def find_column(path: Path, headings: Sequence[str], wanted: str, argument: str) -> int:
