@@ -1,4 +1,4 @@
-"""Feeding a training step, beside torchvision's DataLoader; and listing a very large folder."""
+"""Times the input pipeline against torchvision's DataLoader, and on a very large folder."""
 
 import io
 import itertools
@@ -59,7 +59,7 @@ def torchvision_rate(folder):
 
 
 def our_rates(source):
-    """With the cache off; with it on, over five epochs; and in the four after it has filled."""
+    """Images a second with no cache, over five cached epochs, and over the last four of those."""
     indices = {name: index for index, name in enumerate(source.class_names)}
     photos = LabelledPhotos(source, scan(source).readable, indices)
 

@@ -12,14 +12,19 @@ from keras_deepconv.errors import DataError, some_of
 
 @dataclass(frozen=True)
 class Classes:
-    """A model's classes, in the order of its outputs."""
+    """A model's classes, in the order of its outputs.
+
+    Attributes:
+        ids: Each class's WordNet id, or its name in the user's data.
+        labels: Each class's name for people to read.
+    """
 
     ids: tuple[str, ...]
     labels: tuple[str, ...]
 
     @classmethod
     def named(cls, names: Iterable[str]) -> "Classes":
-        """Classes called `names`. A WordNet id of ImageNet gets its word as its label."""
+        """Makes classes called `names`. One of ImageNet's ids gets its first synonym as label."""
         ids = tuple(names)
         synonyms = imagenet_synonyms()
         return cls(ids, tuple(synonyms.get(name, (name,))[0] for name in ids))
@@ -36,7 +41,15 @@ class Classes:
         return frozenset(map(fold, (*self.ids, *self.labels)))
 
     def indices_of(self, names: Sequence[str], owner: str = "The model") -> list[int]:
-        """Finds each name's output by id, label or WordNet synonym, never by position."""
+        """Finds each name's output by id, label or WordNet synonym, never by position.
+
+        Args:
+            names: The classes to find.
+            owner: What has these classes, as the subject of an error message.
+
+        Raises:
+            DataError: If a name matches no class, or several.
+        """
         exact = {name: index for index, name in enumerate(self.ids)}
         by_label: dict[str, set[int]] = defaultdict(set)
         by_synonym: dict[str, set[int]] = defaultdict(set)
@@ -74,7 +87,7 @@ def fold(name: str) -> str:
 
 @functools.cache
 def imagenet_synonyms() -> dict[str, tuple[str, ...]]:
-    """WordNet id to its words, for the 1,000 ILSVRC classes in output order. See NOTICE."""
+    """The synonyms of the 1,000 ILSVRC classes, by WordNet id, in output order. See NOTICE."""
     text = resources.files("keras_deepconv").joinpath("imagenet_classes.tsv").read_text("utf-8")
     rows = (line.split("\t") for line in text.splitlines())
     return {wordnet_id: tuple(words.split(", ")) for wordnet_id, words in rows}

@@ -1,1 +1,1 @@
-"""Labelled photos from folders, CSV files and TFDS, to batches of `uint8` pixels."""
+"""Reads labelled photos from folders, tables and TFDS, splits them, and makes batches of them."""

@@ -76,8 +76,8 @@ def check_classes(
     report = describe(source, found)
     if folder is None or not found.readable:
         return report
-    photos = [(example.digest, example.label, example.split) for example in found.readable]
-    output = OutputFolder(folder, digest_of_values("check", augmentation, photos))
+    # People check a data set, mend it and check it again, so its earlier sheet may be replaced.
+    output = OutputFolder(folder, digest_of_values("check", source.location, augmentation))
     with output.claimed([CONTACT_SHEET]):
         training = [example for example in found.readable if example.split == TRAIN]
         crops, labels = _samples(source, training or found.readable, AUGMENTATIONS[augmentation])
@@ -139,5 +139,9 @@ def _samples(
     count = min(_SAMPLES, len(examples))
     batch = next(TrainingFeed(photos, augmentation, PAPER_SIDE, count, cache_bytes=0).batches())
     crops = keras.ops.convert_to_numpy(Augmenter(augmentation, PAPER_SIDE)(batch))
-    labels = [[source.class_names[index]] for index in batch["labels"]]
+    if source.is_multi_label:
+        chosen = [np.flatnonzero(targets) for targets in batch["label_sets"]]
+    else:
+        chosen = list(batch["labels"][:, None])
+    labels = [[source.class_names[index] for index in row] for row in chosen]
     return list(crops.clip(0, 255).astype(np.uint8)), labels

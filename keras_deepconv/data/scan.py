@@ -1,4 +1,4 @@
-"""One pass over a source that fingerprints every photo and finds those that cannot be read."""
+"""One pass over a source that hashes every photo and finds those that cannot be read."""
 
 import dataclasses
 from collections import defaultdict
@@ -17,6 +17,8 @@ from keras_deepconv.images.resizing import Size
 
 @dataclass(frozen=True)
 class Scan:
+    """The photos that could be read, with their digests and sizes, and an error for each other."""
+
     readable: list[Example]
     unreadable: list[ImageError]
 
@@ -25,7 +27,8 @@ def scan(source: Source, known: Mapping[str, Size] | None = None, decode: bool =
     """Reads every photo once.
 
     Args:
-        known: Sizes by digest, for photos that an earlier scan decoded; they are only hashed.
+        source: The data set.
+        known: Sizes by digest, for photos that an earlier scan decoded. Those are only hashed.
         decode: False to hash only, which is all that splitting needs.
     """
 
@@ -40,7 +43,8 @@ def scan(source: Source, known: Mapping[str, Size] | None = None, decode: bool =
                 photo.decode(1 / 8)  # Only decoding to the end finds a cut-off file.
                 size = photo.size
         except ImageError as error:
-            return ImageError(error.name, error.reason)  # Without the frames, which hold bytes.
+            # A new error has no traceback, which would keep the file's bytes in memory.
+            return ImageError(error.name, error.reason)
         return dataclasses.replace(example, digest=digest, width=size[0], height=size[1])
 
     result = Scan([], [])
@@ -59,7 +63,9 @@ def content_of(encoded: Encoded, name: str) -> bytes:
 
 def report_unreadable(location: str, unreadable: list[ImageError], readable: int) -> None:
     """Names the files that a job leaves out, and refuses a job that has none left."""
-    listed = "; ".join(map(str, unreadable[:10])) + ("; and more" if len(unreadable) > 10 else "")
+    listed = "; ".join(map(str, unreadable[:10]))
+    if len(unreadable) > 10:
+        listed += "; and more"
     if not readable:
         raise DataError(f"{location} has no readable photo. {listed}")
     if unreadable:

@@ -9,11 +9,6 @@ from pathlib import Path
 import numpy as np
 
 TRAIN, VALIDATION, TEST = SPLITS = ("train", "validation", "test")
-SPLIT_SPELLINGS = {
-    **dict.fromkeys(("train", "training"), TRAIN),
-    **dict.fromkeys(("validation", "val", "valid", "dev"), VALIDATION),
-    **dict.fromkeys(("test", "testing"), TEST),
-}
 
 Encoded = str | bytes  # A photo before decoding: its path, or its content.
 
@@ -51,7 +46,7 @@ def joined_labels(labels: Iterable[str]) -> str:
 
 @dataclass(frozen=True)
 class Shard:
-    """One of `count` workers' share of each batch."""
+    """The part of each batch that worker number `index`, of `count` workers, reads."""
 
     index: int = 0
     count: int = 1
@@ -135,7 +130,7 @@ class FileSource(Source):
         return (self._with_path(examples[index]) for index in order)
 
     def _with_path(self, example: Example) -> tuple[Example, Encoded]:
-        return example, os.path.join(self._root, example.name)  # noqa: PTH118 (much faster)
+        return example, os.path.join(self._root, example.name)  # noqa: PTH118 (Path is much slower.)
 
 
 class MultiLabelSource(FileSource):

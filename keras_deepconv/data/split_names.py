@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from keras_deepconv.data.source import TEST, TRAIN, VALIDATION
@@ -58,7 +59,7 @@ def words_beside_split(name: str) -> tuple[str, ...]:
 
 def words_of(name: str) -> list[str]:
     """Cuts `name` at punctuation, digits and capitals, and between the halves of `trainset`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name)).casefold()
     words: list[str] = []
     for word in re.findall(r"[^\W\d_]+", spaced):
         if halves := _RUN_TOGETHER.fullmatch(word):

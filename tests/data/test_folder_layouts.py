@@ -47,7 +47,10 @@ def test_layout(layout, tmp_path):
     entries = [re.split("[=@]", entry) for entry in LAYOUTS[layout].split()]
     write(tmp_path, [f"{name}.png" for name, *_ in entries])
     labelled = sorted(" ".join([f"{name}.png", *rest]) for name, *rest in entries if rest)
-    assert read(tmp_path) == (labelled, sorted(f"{name}.png" for name, *rest in entries if not rest))
+    assert read(tmp_path) == (
+        labelled,
+        sorted(f"{name}.png" for name, *rest in entries if not rest),
+    )
 
 
 @pytest.mark.parametrize(

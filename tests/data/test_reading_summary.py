@@ -108,7 +108,10 @@ def test_the_summary_says_what_was_read(downloads, caplog):
     ("photos", "problem"),
     [
         ("a/1.png a/2.png", "needs two classes"),
-        ("train/a/1.png train/b/1.png test/c/1.png test/a/1.png", "no training photos of class 'c'"),
+        (
+            "train/a/1.png train/b/1.png test/c/1.png test/a/1.png",
+            "no training photos of class 'c'",
+        ),
     ],
 )
 def test_data_that_cannot_be_trained_on(photos, problem, tmp_path):

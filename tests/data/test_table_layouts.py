@@ -164,7 +164,9 @@ def test_every_way_of_writing_several_labels_reads_alike(tmp_path_factory, extra
     classes = ["ant", "bee", "red fox"]
     texts = [
         csv_text(("file", "label"), [(name, x) for name in photos for x in photos[name]]),
-        csv_text(("file", *classes), [(n, *(int(c in photos[n]) for c in classes)) for n in photos]),
+        csv_text(
+            ("file", *classes), [(n, *(int(c in photos[n]) for c in classes)) for n in photos]
+        ),
         *(
             csv_text(("file", "tags"), [(name, join(labels)) for name, labels in photos.items()])
             for join in (";".join, "|".join, ", ".join, str)

@@ -5,7 +5,11 @@ import posixpath
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from keras_deepconv.data.formats.photo_tables.columns import LabelColumns, find_label_columns, row_splits
+from keras_deepconv.data.formats.photo_tables.columns import (
+    LabelColumns,
+    find_label_columns,
+    row_splits,
+)
 from keras_deepconv.data.formats.photo_tables.locating import (
     PhotoIndex,
     PhotoLocator,

@@ -26,6 +26,7 @@ def read_table(
     """Yields the rows under the header, without empty rows and repeated headers.
 
     Args:
+        path: The table's file.
         columns: Each column, with the headings that mean it, the best first.
         required: The columns that must be there. The first holds photos' names. A table with no
             header must have exactly these, in this order.
@@ -67,7 +68,8 @@ def read_rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list
             cells = [csv_cell(cell.strip().strip("\ufeff\u200b\x1a\0")) for cell in row]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells and not (len(cells) == 1 and cells[0].startswith("```")):  # Pasted Markdown.
+            is_markdown_fence = len(cells) == 1 and cells[0].startswith("```")
+            if cells and not is_markdown_fence:
                 yield reader.line_num, cells
     except csv.Error as error:
         raise DataError(f"{path}, line {reader.line_num}: {error}.") from error

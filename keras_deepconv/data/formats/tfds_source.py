@@ -1,6 +1,7 @@
-"""Sets of TensorFlow Datasets, streamed with their photos still encoded."""
+"""Data sets from TensorFlow Datasets (TFDS), streamed with their photos still encoded."""
 
 import contextlib
+import math
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,17 +11,26 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core import visibility
 
-from keras_deepconv._util.files import Location
-from keras_deepconv.data.source import SPLIT_SPELLINGS, Encoded, Example, Shard, Source
-from keras_deepconv.errors import DataError, first_line
+from keras_deepconv._util.files import Location, is_remote, local_path
+from keras_deepconv.data.source import TEST, TRAIN, VALIDATION, Encoded, Example, Shard, Source
+from keras_deepconv.errors import DataError, first_line, some_of
 
-_SHUFFLE_BUFFER = 8192  # Encoded photos: about 1 GB of ImageNet.
+# Only these exact names count, since splits such as `train_full` repeat the photos of others.
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("validation", "val", "valid", "dev"), VALIDATION),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
+_SHUFFLE_BUFFER = 8192  # That many encoded photos of ImageNet take about 1 GB.
 _BLOCKS = 256
 _BLOCKS_AT_ONCE = 8
 
 
 class TfdsSource(Source):
     """Photos are named `SPLIT/POSITION`, which TFDS keeps fixed for each version of a set."""
+
+    layout = "a TensorFlow Datasets set"
+    split_origin = "TensorFlow Datasets"
 
     def __init__(self, name: str, data_dir: Location | None) -> None:
         self.location = f"tfds:{name}"
@@ -29,16 +39,19 @@ class TfdsSource(Source):
         self.class_names = self._find_classes()
         # Some sets, ImageNet among them, publish their test photos without labels.
         splits = self._builder.info.splits or ("train",)
-        self._splits = [s for s in splits if s in SPLIT_SPELLINGS and self._is_labelled(s)]
+        self._splits = [s for s in splits if s in _SPLITS and self._is_labelled(s)]
         if not self._splits:
             raise DataError(f"{self.location} has no labelled train, validation or test split.")
+        if unused := [split for split in splits if split not in self._splits]:
+            self.layout += f", without its unlabelled or extra splits {some_of(unused)}"
 
     def _find_classes(self) -> Sequence[str]:
         self._label_key = self._feature(tfds.features.ClassLabel, "label")
         return self._builder.info.features[self._label_key].names
 
     def _is_labelled(self, split: str) -> bool:
-        return next(self._stream(split), (0, -1, b""))[1] >= 0
+        _, first_label, _ = next(self._stream(split), (0, -1, b""))
+        return first_label >= 0
 
     def _label_of(self, row: Any) -> Any:
         return row[self._label_key]
@@ -48,15 +61,15 @@ class TfdsSource(Source):
         return sum(known[split].num_examples for split in self._splits) if known else 0
 
     def given_splits(self) -> set[str]:
-        return {SPLIT_SPELLINGS[split] for split in self._splits}
+        return {_SPLITS[split] for split in self._splits}
 
     def items(self, split: str | None = None) -> Iterator[tuple[Example, Encoded]]:
         for name in self._splits:
-            if split in (None, SPLIT_SPELLINGS[name]):
+            if split in (None, _SPLITS[name]):
                 for position, label, encoded in self._stream(name):
                     if label >= 0:
                         label_name = self.class_names[label]
-                        example = Example(f"{name}/{position}", label_name, SPLIT_SPELLINGS[name])
+                        example = Example(f"{name}/{position}", label_name, _SPLITS[name])
                         yield example, encoded
 
     def read(self, examples: Sequence[Example]) -> Iterator[tuple[Example, Encoded]]:
@@ -75,7 +88,7 @@ class TfdsSource(Source):
         """Records cannot be read at random, so blocks are shuffled and then mixed in a buffer."""
         bounds = np.linspace(0, len(examples), shard.count + 1).astype(int)
         share = examples[bounds[shard.index] : bounds[shard.index + 1]]
-        size = max(-(-len(share) // _BLOCKS), _SHUFFLE_BUFFER)
+        size = max(math.ceil(len(share) / _BLOCKS), _SHUFFLE_BUFFER)
         blocks = [share[start : start + size] for start in range(0, len(share), size)]
         waiting = [self.read(blocks[index]) for index in random.permutation(len(blocks))]
         buffer: list[tuple[Example, Encoded]] = []
@@ -125,13 +138,16 @@ class TfdsSource(Source):
 
 
 def _prepared_builder(name: str, data_dir: Location | None) -> Any:
+    folder = None
+    if data_dir is not None:  # TFDS can also read from a bucket.
+        folder = str(data_dir if is_remote(data_dir) else local_path(data_dir, "data_dir"))
     # Otherwise a misspelt name makes TFDS search its community index over the network.
     public_only = visibility.set_availables_tmp([visibility.DatasetType.TFDS_PUBLIC])
     try:
         with public_only, contextlib.redirect_stdout(sys.stderr):
-            builder = tfds.builder(name, data_dir=data_dir and str(data_dir))
+            builder = tfds.builder(name, data_dir=folder)
             if not builder.is_prepared():
                 builder.download_and_prepare()
-    except Exception as error:  # Each set's own code raises what it likes.
+    except Exception as error:  # Each set has its own code, which can raise any error.
         raise DataError(f"Cannot open tfds:{name}: {first_line(error)}.") from error
     return builder

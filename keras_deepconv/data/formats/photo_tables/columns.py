@@ -9,15 +9,18 @@ from keras_deepconv.data.formats.label_table import (
     SPLIT_HEADINGS,
     read_split,
 )
+from keras_deepconv.data.formats.photo_tables.flags import (
+    are_flags,
+    are_mostly_flags,
+    is_flag,
+    is_yes,
+)
 from keras_deepconv.data.formats.photo_tables.table import PhotoTable, find_column
 from keras_deepconv.data.formats.tables import plain_heading
 from keras_deepconv.data.source import TEST, TRAIN
 from keras_deepconv.data.split_names import is_only_a_split_name, split_named, words_of
 from keras_deepconv.errors import DataError, some_of
 
-YES = frozenset({"1", "1.0", "1,0", "1.00", "true", "yes", "y", "x"})
-_NO = frozenset({"", "0", "0.0", "0,0", "0.00", "false", "no", "n"})
-_SIGNS = frozenset({"1", "-1"})  # CelebA writes -1 for an absent attribute.
 _LABEL_WORDS = frozenset(
     {"label", "labels", "class", "classes", "category", "categories", "tag", "tags", "choice"}
     | {"target", "species", "breed", "diagnosis", "dx", "disease", "genre", "genres"}
@@ -25,7 +28,8 @@ _LABEL_WORDS = frozenset(
 # Headings of columns that describe a photo's file or origin, and not what it shows.
 _DETAIL_WORDS = frozenset(
     {"id", "index", "unnamed", "url", "width", "height", "size", "date", "time", "fold", "kfold"}
-    | {"author", "photographer", "license", "licence", "source", "notes", "comment", "comments"}
+    | {"author", "photographer", "license", "licence", "source", "note", "notes", "remarks"}
+    | {"comment", "comments", "description", "caption"}
 )
 
 
@@ -53,8 +57,9 @@ def find_label_columns(table: PhotoTable, label_column: str | None) -> LabelColu
         for column in range(len(table.headings))
         if column != table.file_column and not _holds_splits(table, column)
     ]
-    flags = [column for column in others if table.headings[column] and _is_flag(table, column)]
-    described = [column for column in others if column in flags or not _is_detail(table, column)]
+    filled = [column for column in others if any(table.columns[column])]
+    flags = [column for column in filled if table.headings[column] and _is_flag(table, column)]
+    described = [column for column in filled if column in flags or not _is_detail(table, column)]
     is_all_flags = len(flags) > 1 and flags == described
     if is_all_flags and _has_one_yes_in_each_row(table, flags):  # Even with a class "target".
         return LabelColumns(tuple(flags), is_one_hot=True)
@@ -70,12 +75,12 @@ def find_label_columns(table: PhotoTable, label_column: str | None) -> LabelColu
     if len(likely) == 1:
         return LabelColumns((likely[0],))
     # The whales of one well-known table are under "Id", so a lone id column can hold labels.
-    remaining = described or [column for column in others if plain[column].endswith("id")]
+    remaining = described or [column for column in filled if plain[column].endswith("id")]
     if len(remaining) == 1 and (
         not table.has_header or _could_be_classes(table.columns[remaining[0]])
     ):
         return LabelColumns((remaining[0],), is_only_choice=True)
-    raise DataError(_question(table, others, flags))
+    raise DataError(_question(table, filled, flags))
 
 
 def row_splits(table: PhotoTable) -> tuple[list[str | None], str] | None:
@@ -113,13 +118,8 @@ def _named_columns(table: PhotoTable, label_column: str) -> LabelColumns:
     return LabelColumns(positions, is_one_hot=len(flags) > 1)
 
 
-def _values(table: PhotoTable, column: int) -> set[str]:
-    return {cell.casefold() for cell in set(table.columns[column])}
-
-
 def _is_flag(table: PhotoTable, column: int) -> bool:
-    values = _values(table, column)
-    return values <= YES | _NO or values <= _SIGNS
+    return are_flags(table.columns[column])
 
 
 def _is_detail(table: PhotoTable, column: int) -> bool:
@@ -132,7 +132,7 @@ def _is_detail(table: PhotoTable, column: int) -> bool:
 
 def _has_one_yes_in_each_row(table: PhotoTable, flags: Sequence[int]) -> bool:
     rows = zip(*(table.columns[column] for column in flags), strict=True)
-    return all(sum(cell.casefold() in YES for cell in row) == 1 for row in set(rows))
+    return all(sum(is_yes(cell) for cell in row) == 1 for row in set(rows))
 
 
 def _could_be_classes(cells: Sequence[str]) -> bool:
@@ -164,7 +164,7 @@ def _flagged_split(table: PhotoTable, column: int) -> str | None:
     if len(words) < 2 or words[0] != "is" or not _is_flag(table, column):
         return None
     split = split_named(words[1])
-    yes = sum(cell.casefold() in YES for cell in table.columns[column])
+    yes = sum(is_yes(cell) for cell in table.columns[column])
     if split != TRAIN and yes > len(table.lines) / 2:  # Then `is_valid` means "is correct".
         return None
     return split
@@ -174,7 +174,7 @@ def _read_splits(table: PhotoTable, column: int) -> list[str | None]:
     cells = table.cells(column)
     if flagged := _flagged_split(table, column):
         otherwise = TEST if flagged == TRAIN else TRAIN
-        return [flagged if cell.casefold() in YES else otherwise for cell in cells]
+        return [flagged if is_yes(cell) else otherwise for cell in cells]
     return [
         read_split(table.path, line, cell) for line, cell in zip(table.lines, cells, strict=True)
     ]
@@ -185,16 +185,17 @@ def _question(table: PhotoTable, others: Sequence[int], flags: Sequence[int]) ->
         return f"{table.path} names photos, but has no column of labels."
     headings = some_of([table.headings[column] for column in others], 12)
     question = f"{table.path} could have its labels under {headings}. Pass `label_column`"
+    flawed = [column for column in others if not _is_flag(table, column)]
+    if len(others) > 1 and flawed and all(are_mostly_flags(table.columns[c]) for c in flawed):
+        stray = _stray_value(table, flawed[0])
+        return f"{stray} If the columns are not one-hot, pass `label_column`."
     if len(flags) < 2:
         return f"{question}."
     example = ",".join(table.headings[column] for column in flags[:3])
-    question += f", with commas between the headings of one-hot columns, as in {example!r}."
-    if len(others) == len(flags) + 1:
-        question += " " + _stray_value(table, next(c for c in others if c not in flags))
-    return question
+    return f"{question}, with commas between the headings of one-hot columns, as in {example!r}."
 
 
 def _stray_value(table: PhotoTable, column: int) -> str:
     cells = zip(table.lines, table.columns[column], strict=True)
-    line, cell = next((line, cell) for line, cell in cells if cell.casefold() not in YES | _NO)
+    line, cell = next((line, cell) for line, cell in cells if not is_flag(cell))
     return f"{table.path}, line {line}: {cell!r} under {table.headings[column]!r} is not 0 or 1."

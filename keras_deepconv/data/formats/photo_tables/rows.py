@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from keras_deepconv.data.formats.label_table import merge_spellings
-from keras_deepconv.data.formats.photo_tables.columns import YES, LabelColumns, row_splits
+from keras_deepconv.data.formats.photo_tables.columns import LabelColumns, row_splits
+from keras_deepconv.data.formats.photo_tables.flags import is_yes
 from keras_deepconv.data.formats.photo_tables.separators import labels_by_cell
 from keras_deepconv.data.formats.photo_tables.table import PhotoTable
 from keras_deepconv.data.options import NO_SEPARATOR
@@ -154,7 +155,7 @@ def _labels_in_table(
     def labels_in(cells: tuple[str, ...]) -> tuple[str, ...] | None:
         if not columns.is_one_hot:
             return tuple(label for cell in cells for label in by_cell[cell]) or None
-        marked = [name for name, cell in zip(classes, cells, strict=True) if cell.casefold() in YES]
+        marked = [name for name, cell in zip(classes, cells, strict=True) if is_yes(cell)]
         if marked == [_NO_CLASS] or not any(cells):
             return None
         return tuple(name for name in marked if name != _NO_CLASS)
