@@ -8,7 +8,8 @@ from keras_deepconv.data.formats.class_folders import ClassFolders
 from keras_deepconv.data.formats.held_out_table import HeldOutTable
 from keras_deepconv.data.formats.object_classes import ObjectClasses
 from keras_deepconv.data.formats.reader import DataFolder, Reader
-from keras_deepconv.data.formats.table_files import TableFiles, read_table_file
+from keras_deepconv.data.formats.table_file import read_table_file
+from keras_deepconv.data.formats.table_folders import TableFolder
 from keras_deepconv.data.options import FROM_FOLDERS, NO_OPTIONS, DataOptions
 from keras_deepconv.data.source import Source
 from keras_deepconv.errors import DataError, some_of, warn
@@ -18,7 +19,7 @@ READERS: list[type[Reader]] = [
     ClassFolders,
     HeldOutTable,
     ObjectClasses,
-    TableFiles,
+    TableFolder,
 ]
 
 

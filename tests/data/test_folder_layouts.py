@@ -1,4 +1,4 @@
-"""Class folders as downloads arrange them. Each path ends in `=LABEL` and `@SPLIT` if it has them."""
+"""Class folders as downloads arrange them. A path is followed by its `=LABEL` and `@SPLIT`."""
 
 import re
 
@@ -98,7 +98,7 @@ def test_the_folders_of_a_detection_set_are_not_classes(files, message, tmp_path
 
 def test_tiny_imagenet(tmp_path):
     files = {
-        "val/val_annotations.txt": "val_0.JPEG\tn02\t0\t32\t44\t62\nval_1.JPEG\tn01\t5\t5\t57\t59\n",
+        "val/val_annotations.txt": "val_0.JPEG\tn02\t0\t3\t4\t6\nval_1.JPEG\tn01\t5\t5\t7\t9\n",
         "train/n01/n01_boxes.txt": "n01_0.JPEG\t0\t10\t63\t58\n",
         "wnids.txt": "n01\nn02\n",
     }
@@ -158,3 +158,27 @@ def test_an_option_with_no_effect_is_refused(option, is_tfds, tmp_path):
         data = "tfds:local_photos"
     with pytest.raises(DataError, match=f"`{option}` (has no effect|applies only)"):
         read(data, **{option: "x"})
+
+
+def test_folds_are_not_merged_into_one_split(tmp_path):
+    files = {"train1.txt": "a/1\nb/1\n", "test1.txt": "a/2\n"}
+    files |= {"train2.txt": "a/2\nb/1\n", "test2.txt": "a/1\n"}
+    write(tmp_path, "a/1.png a/2.png b/1.png", **files)
+    assert read(tmp_path)[0] == ["a/1.png a", "a/2.png a", "b/1.png b"]
+
+
+def test_class_folders_with_a_table_for_each_split_as_in_gtsrb(tmp_path):
+    files = {
+        "Train.csv": "Width,ClassId,Path\n30,0,Train/0/a.png\n31,1,Train/1/a.png\n",
+        "Test.csv": "Width,ClassId,Path\n30,1,Test/a.png\n31,0,Test/b.png\n",
+    }
+    write(tmp_path, "Train/0/a.png Train/1/a.png Test/a.png Test/b.png Meta/0.png", **files)
+    assert read(tmp_path) == (
+        [
+            "Test/a.png 1 test",
+            "Test/b.png 0 test",
+            "Train/0/a.png 0 train",
+            "Train/1/a.png 1 train",
+        ],
+        ["Meta/0.png"],
+    )

@@ -89,6 +89,7 @@ def test_tags_with_a_contact_sheet(downloads, tmp_path):
     assert (report.multi_label, report.images) == (True, 54)
     assert report.classes == dict.fromkeys(KINDS, 18) | {"outdoor": 27}
     assert np.asarray(Image.open(report.contact_sheet)).std() > 30
+    assert checked(downloads / "tables/tags.csv", tmp_path) == report
     with pytest.raises(UsageError, match="contact_sheet.png holds the result of another"):
         checked(downloads / "competition", tmp_path)
 

@@ -96,6 +96,7 @@ def test_given_splits_are_kept(layout, tmp_path):
         "a,cat\nb,dog\nc,cat\nd,dog\n",
         "image,cat,dog\na,1.0,0.0\nb,0.0,1.0\nc,1.0,0.0\nd,0.0,1.0\n",
         ",image,cat,dog\n0,a,x,\n1,b,,x\n2,c,x,\n3,d,,x\n",
+        "image,cat,dog,Remarks\na,1E+00,0,ok\nb,0,TRUE,\nc,1,0,\nd,0,1,blurred\n",
         "image,cat,dog\na,1,-1\nb,-1,1\nc,1,-1\nd,-1,1\n",
         "file,label,status\na,cat,valid\nb,dog,valid\nc,cat,valid\nd,dog,valid\n",
         "file,label,seen from\na,cat,train\nb,dog,car\nc,cat,bus\nd,dog,train\n",
@@ -213,3 +214,20 @@ def test_an_ambiguous_cell_gets_a_question(labels, separator, tmp_path):
 def test_ordinary_class_names_get_no_question(labels, tmp_path):
     source = open_source(cells(tmp_path, labels))
     assert (source.class_names, source.is_multi_label) == (sorted(labels), False)
+
+
+@pytest.mark.parametrize("placeholder", ["", "cat"])
+def test_a_test_table_without_answers_is_not_scored(placeholder, tmp_path):
+    tests = [f"test/{number}.png" for number in range(10)]
+    files = {
+        "train.csv": "file,label\na.png,cat\nb.png,dog\n",
+        "test.csv": csv_text(("file", "label"), [(name, placeholder) for name in tests]),
+    }
+    write(tmp_path, ["a.png", "b.png", *tests], **files)
+    assert read(tmp_path) == (PETS[:2], tests)
+
+
+def test_a_coco_file_is_not_read_as_a_table(tmp_path):
+    write(tmp_path, "a.png", **{"coco.json": '{"images": [{\n"file_name": "a.png"\n}]}'})
+    with pytest.raises(DataError, match="coco.json is not a table"):
+        read(tmp_path / "coco.json")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from keras_deepconv.data.formats.folder_tree import ClassFolder, find_class_folders, folder_tree
 from keras_deepconv.data.formats.other_annotations import other_annotations
-from keras_deepconv.data.formats.reader import Reader
+from keras_deepconv.data.formats.reader import WITHOUT_TABLES, Reader
 from keras_deepconv.data.formats.split_lists import listed_splits
 from keras_deepconv.data.options import FROM_FOLDERS
 from keras_deepconv.data.source import TRAIN, Example, FileSource
@@ -30,7 +30,7 @@ class ClassFolders(Reader):
         if any(example.split for example in examples):
             layout, origin = "class folders and split folders", "the folders' names"
         else:
-            splits, lists = listed_splits(self.folder, {example.name for example in examples})
+            splits, lists = self._listed_splits({example.name for example in examples})
             for example in examples:
                 example.split = splits.get(example.name)
             origin = ", ".join(lists) or None
@@ -52,6 +52,12 @@ class ClassFolders(Reader):
             else:
                 unlabelled.append(name)
         return examples, unlabelled
+
+    def _listed_splits(self, photos: set[str]) -> tuple[dict[str, str], list[str]]:
+        try:
+            return listed_splits(self.folder, photos)
+        except DataError as error:
+            raise DataError(f"{error} {WITHOUT_TABLES}") from error
 
     @functools.cached_property
     def _found(self) -> list[ClassFolder] | str:

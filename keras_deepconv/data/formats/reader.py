@@ -18,6 +18,7 @@ from keras_deepconv.data.split_names import split_named
 from keras_deepconv.errors import DataError
 from keras_deepconv.images.listing import Listing, list_photos
 
+WITHOUT_TABLES = f"To use only the folders' names, pass `label_column` as {FROM_FOLDERS!r}."
 _TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
 _DEEPEST_TABLE = 3  # Levels of folders, as in `download/name/train/labels.csv`.
 # A competition's `sample_submission.csv` has the form of labels, but its values are made up.
@@ -42,6 +43,8 @@ class DataFolder:
 
         `table_errors` then says why each of the other tables could not be used.
         """
+        if self.options.label_column == FROM_FOLDERS:
+            return {}
         index = PhotoIndex(lambda: self.listing.photos)
         tables = {}
         for name in self._table_names():
@@ -49,13 +52,8 @@ class DataFolder:
             try:
                 table = read_photo_table(self.root / name, locator, self.options.file_column)
             except DamagedTable as error:
-                if self.options.label_column == FROM_FOLDERS:
-                    continue
                 # Passing over it could turn folders such as `day1` and `day2` into classes.
-                raise DataError(
-                    f"{error} To use the folders' names as labels, pass `label_column` as "
-                    f"{FROM_FOLDERS!r}."
-                ) from error
+                raise DataError(f"{error} {WITHOUT_TABLES}") from error
             except DataError as error:
                 self.table_errors.append(error)
                 continue

@@ -27,7 +27,7 @@ def are_flags(cells: Sequence[str]) -> bool:
 def are_mostly_flags(cells: Sequence[str]) -> bool:
     """Whether a column was meant to say yes or no, even if a few of its cells do not."""
     filled = [cell for cell in cells if cell]
-    return sum(map(is_flag, filled)) >= 0.7 * len(filled)
+    return sum(map(is_flag, filled)) >= len(filled) / 2
 
 
 @functools.lru_cache(maxsize=1024)
