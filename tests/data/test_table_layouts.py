@@ -231,3 +231,8 @@ def test_a_coco_file_is_not_read_as_a_table(tmp_path):
     write(tmp_path, "a.png", **{"coco.json": '{"images": [{\n"file_name": "a.png"\n}]}'})
     with pytest.raises(DataError, match="coco.json is not a table"):
         read(tmp_path / "coco.json")
+
+
+def test_labels_that_name_sample_photos_are_not_the_file_column(tmp_path):
+    path = table(tmp_path, "file,label\na.jpg,cat\nb.jpg,dog\n", "cat.png dog.png")
+    assert read(path)[0] == ["a.jpg cat", "b.jpg dog"]

@@ -8,10 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keras_deepconv.data.formats.label_table import FILE_HEADINGS, LABEL_HEADINGS
+from keras_deepconv.data.formats.photo_tables.header import (
+    NamesPhoto,
+    Sample,
+    find_header,
+    is_file_heading,
+)
 from keras_deepconv.data.formats.photo_tables.locating import PhotoLocator
 from keras_deepconv.data.formats.tables import (
     DELIMITERS,
-    MOST_TITLE_ROWS,
     padded_row,
     plain_heading,
     read_rows,
@@ -23,9 +28,6 @@ from keras_deepconv.images.listing import has_photo_suffix
 
 _SAMPLE_ROWS = 250
 _MOST_SAMPLED_COLUMNS = 100
-
-_Rows = list[list[str]]
-_NamesPhoto = Callable[[str], bool]
 
 
 class DamagedTable(DataError):
@@ -67,30 +69,18 @@ def read_photo_table(path: Path, locator: PhotoLocator, file_column: str | None)
     Raises:
         DataError: If no column names photos, or two do and `file_column` does not say which.
     """
-    parsers = _parsers(path, read_text(path))
-    samples = [_sample(parse) for parse in parsers]
-    # Each test is looser or slower than the one before. The last two find missing photos.
-    tests = (locator.is_path, locator.is_nearby, has_photo_suffix, _is_file_heading)
-    for names_photo in tests:
-        counts = [_photos_by_column(sample, names_photo) for sample in samples]
-        best = max(range(len(samples)), key=lambda index: _fit(samples[index], counts[index]))
-        if _is_convincing(samples[best], counts[best]):
-            break
-    else:
-        if not any(map(len, samples)):
-            list(parsers[0]())  # Raises if the reason is that the text cannot be parsed.
-        best, names_photo = 0, locator.is_nearby
-        counts = [_photos_by_column(samples[0], names_photo)]
-        if not counts[0] and file_column is None:
-            raise DataError(
-                f"{path} has no column that names photos in or near its folder. It needs a header "
-                "row with the columns file,label, or `file_column`."
-            )
-    sample, most = samples[best], max(counts[best].values(), default=0)
-    candidates = [column for column, count in counts[best].items() if count > most / 2] or [0]
-    header, first_row = _find_header(sample, candidates, names_photo)
+    parse, sample, names_photo = _best_parser(path, locator)
+    counts = _photos_by_column(sample, names_photo)
+    if not counts and file_column is None:
+        raise DataError(
+            f"{path} has no column that names photos in or near its folder. It needs a header row "
+            "with the columns file,label, or `file_column`."
+        )
+    most = max(counts.values(), default=0)
+    candidates = [column for column, count in counts.items() if count > most / 2] or [0]
+    header, first_row = find_header(sample, candidates, names_photo)
     headings = header or [str(n + 1) for n in range(max(map(len, sample[first_row:]), default=0))]
-    rows = itertools.islice(parsers[best](), first_row, None)
+    rows = itertools.islice(parse(), first_row, None)
     try:
         lines, columns = _columns(path, rows, headings, header)
     except DataError as error:
@@ -123,6 +113,22 @@ def find_column(path: Path, headings: Sequence[str], wanted: str, argument: str)
 _Parser = Callable[[], Iterator[tuple[int, list[str]]]]
 
 
+def _best_parser(path: Path, locator: PhotoLocator) -> tuple[_Parser, Sample, NamesPhoto]:
+    """The parser that finds the most photos, its first rows, and the test that found them."""
+    parsers = _parsers(path, read_text(path))
+    samples = [_sample(parse) for parse in parsers]
+    # Each test is looser or slower than the one before. The last two find missing photos.
+    for names_photo in (locator.is_path, locator.is_nearby, has_photo_suffix, is_file_heading):
+        counts = [_photos_by_column(sample, names_photo) for sample in samples]
+        fits = list(map(_fit, samples, counts))
+        best = fits.index(max(fits))
+        if _is_convincing(samples[best], counts[best]):
+            return parsers[best], samples[best], names_photo
+    if not any(samples):
+        list(parsers[0]())  # If the text cannot be parsed, this raises the error that says why.
+    return parsers[0], samples[0], locator.is_nearby
+
+
 def _parsers(path: Path, text: str) -> list[_Parser]:
     """One function for each way in which `text` might be cut into rows and cells."""
     if path.suffix.lower() == ".jsonl":
@@ -150,18 +156,14 @@ def _json_rows(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
         yield line, ["" if record.get(key) is None else str(record[key]) for key in keys]
 
 
-def _sample(parse: _Parser) -> _Rows:
+def _sample(parse: _Parser) -> Sample:
     try:
         return [cells for _, cells in itertools.islice(parse(), _SAMPLE_ROWS)]
     except DataError:  # With the wrong delimiter, a quote can swallow the rest of the file.
         return []
 
 
-def _is_file_heading(cell: str) -> bool:
-    return plain_heading(cell) in FILE_HEADINGS
-
-
-def _photos_by_column(sample: _Rows, names_photo: _NamesPhoto) -> dict[int, int]:
+def _photos_by_column(sample: Sample, names_photo: NamesPhoto) -> dict[int, int]:
     """How many different photos each column names."""
     different = defaultdict(set)
     for cells in sample:
@@ -174,63 +176,22 @@ def _photos_by_column(sample: _Rows, names_photo: _NamesPhoto) -> dict[int, int]
     return {column: count for column, count in counts.items() if count}
 
 
-def _fit(sample: _Rows, counts: dict[int, int]) -> tuple[bool, int]:
+def _fit(sample: Sample, counts: dict[int, int]) -> tuple[bool, int]:
     """Ranks a delimiter. With a wrong one, `cat,1.jpg` is one cell that ends like a photo."""
     most = max(counts.values(), default=0)
     is_cut = sum(len(cells) > 1 for cells in sample) > len(sample) / 2
     return most > len(sample) / 4 and is_cut, most
 
 
-def _is_convincing(sample: _Rows, counts: dict[int, int]) -> bool:
+def _is_convincing(sample: Sample, counts: dict[int, int]) -> bool:
     """False if only a few cells name photos, as the labels 0 and 1 do beside `0.jpg`."""
     if not counts:
         return False
     column = max(counts, key=lambda column: counts[column])
     cells = {row[column] for row in sample if len(row) > column}
-    if any(map(_is_file_heading, cells)) or any(map(has_photo_suffix, cells)):
+    if any(map(is_file_heading, cells)) or any(map(has_photo_suffix, cells)):
         return True
     return counts[column] > len(sample) / 4
-
-
-def _find_header(
-    sample: _Rows, candidates: Sequence[int], names_photo: _NamesPhoto
-) -> tuple[list[str] | None, int]:
-    """The header row, if there is one, and the position of the first row of data."""
-
-    def has_photo(cells: list[str]) -> bool:
-        named = [cells[column] for column in candidates if column < len(cells)]
-        return any(
-            has_photo_suffix(cell) or (names_photo(cell) and not _is_file_heading(cell))
-            for cell in named
-            if cell
-        )
-
-    top = sample[: MOST_TITLE_ROWS + 1]
-    for position, cells in enumerate(top):
-        plain = set(map(plain_heading, cells))
-        if plain & set(FILE_HEADINGS) and plain & set(LABEL_HEADINGS) and not has_photo(cells):
-            return cells, position + 1
-    first = next((index for index, cells in enumerate(sample) if has_photo(cells)), len(top))
-    above = list(enumerate(sample[:first]))
-    is_list = all(len(cells) == 1 for cells in sample[first:])
-    for position, cells in reversed(above):
-        if (len(cells) > 1 or is_list) and any(map(_is_file_heading, cells)):
-            return cells, position + 1
-    # Rows whose photos are missing can stand between an unusual header and the first photo.
-    for position, cells in reversed(above):
-        if len(cells) > 1 and not _resembles_data(cells, sample[first:], candidates[0]):
-            return cells, position + 1
-    return None, next((position for position, cells in above if len(cells) > 1), first)
-
-
-def _resembles_data(cells: list[str], rows: _Rows, file_column: int) -> bool:
-    if file_column < len(cells) and any(char.isdigit() for char in cells[file_column]):
-        return True
-    return all(
-        any(row[column : column + 1] == [cell] for row in rows)
-        for column, cell in enumerate(cells)
-        if column != file_column
-    )
 
 
 def _columns(
@@ -261,7 +222,15 @@ def _choose_file_column(
         usual = FILE_HEADINGS.index(heading) if heading in FILE_HEADINGS else len(FILE_HEADINGS)
         return is_bare, usual, heading in ("", "unnamed0", "index")
 
-    ranks = {column: rank(column) for column in candidates if column < len(headings)}
+    # Labels can name photos too, as `cat` does beside a sample `cat.jpg`.
+    possible = [
+        column
+        for column, heading in enumerate(headings)
+        if column in candidates and plain_heading(heading) not in LABEL_HEADINGS
+    ]
+    if not possible:
+        possible = [column for column, heading in enumerate(headings) if is_file_heading(heading)]
+    ranks = {column: rank(column) for column in possible}
     best = [column for column in ranks if ranks[column] == min(ranks.values())]
     if len(best) != 1:
         raise DataError(
