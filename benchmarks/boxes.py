@@ -1,7 +1,10 @@
-"""Localisation and detection on BCCD, with default flags."""
+"""Localisation and detection on BCCD with default flags, and opening a large COCO file."""
 
 import functools
+import json
 import os
+import shutil
+import subprocess
 import sys
 import time
 
@@ -13,6 +16,16 @@ from keras_deepconv.detection import boxes
 from keras_deepconv.detection.formats.opening import open_boxes
 
 BCCD = results.SHARED / "bccd"
+# Runs in a fresh process. It prints the seconds, the boxes and the peak memory in MB.
+OPEN_AND_MEASURE = """
+import pathlib, re, sys, time
+from keras_deepconv.detection.formats.opening import open_boxes
+start = time.perf_counter()
+source = open_boxes(sys.argv[1]).keep(None, background=True)
+seconds = time.perf_counter() - start
+peak = re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]
+print(seconds, sum(len(source.objects_of(e)) for e, _ in source.items()), int(peak) / 1024)
+"""
 
 
 def mean_box_error():
@@ -80,5 +93,43 @@ def detection(scratch):
     results.record("detection", header, rows, ("openvino", "opencv-contrib-python-headless"))
 
 
+def write_coco(root, count):
+    """`count` photos with ten boxes each. The photos are links to a few copies of a real one."""
+    (root / "images").mkdir(parents=True)
+    names = [f"{number:012}.jpg" for number in range(count)]
+    for number, name in enumerate(names):
+        if number % 10_000 == 0:  # File systems limit the links to one file.
+            original = shutil.copy(BCCD / "JPEGImages/BloodImage_00007.jpg", root / "images" / name)
+        else:
+            os.link(original, root / "images" / name)
+    bboxes = np.random.default_rng(0).uniform(1, 230, (10 * count, 4)).round(2).tolist()
+    content = {
+        "images": [
+            {"id": number, "file_name": name, "width": 640, "height": 480}
+            for number, name in enumerate(names)
+        ],
+        "annotations": [
+            {"id": n, "image_id": n % count, "category_id": n % 80, "bbox": bbox, "iscrowd": 0}
+            for n, bbox in enumerate(bboxes)
+        ],
+        "categories": [{"id": number, "name": f"class {number}"} for number in range(80)],
+    }
+    (root / "instances.json").write_text(json.dumps(content))
+    return root / "instances.json"
+
+
+def large_coco(scratch):
+    rows = []
+    for count in (10_000, 100_000):
+        command = [sys.executable, "-c", OPEN_AND_MEASURE, write_coco(scratch / str(count), count)]
+        seconds, found, peak = map(
+            float, subprocess.check_output(command, cwd=results.ROOT).split()
+        )
+        assert found == 10 * count
+        rows.append([f"{count:,}", f"{found:,.0f}", f"{seconds:.1f}", f"{peak:.0f}"])
+    header = ["Photos", "Boxes", "Seconds to open", "Peak memory, MB"]
+    results.record("large_coco", header, rows, ("msgspec", "pillow"))
+
+
 if __name__ == "__main__":
-    results.run_parts((localization, detection), sys.argv[1:])
+    results.run_parts((localization, detection, large_coco), sys.argv[1:])

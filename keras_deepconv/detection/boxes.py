@@ -20,6 +20,12 @@ def whole(size: Size) -> np.ndarray:
     return np.array([0, 0, *size], np.float32)
 
 
+def in_order(boxes: np.ndarray) -> np.ndarray:
+    """Boxes given by any two opposite corners, with the smaller coordinates first."""
+    first, second = boxes[..., :2], boxes[..., 2:]
+    return np.concatenate([np.minimum(first, second), np.maximum(first, second)], -1)
+
+
 def areas(boxes: Any, xp: Any = np) -> Any:
     sides = xp.maximum(boxes[..., 2:] - boxes[..., :2], 0)
     return sides[..., 0] * sides[..., 1]

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,12 +18,12 @@ from keras_deepconv.images.reading import Photo, PhotoInput
 
 SEARCH_SIZE = 400
 _MOST_SEARCH_SIZE = 2000
-# R-CNN's superpixels are 50 and 100 at 500 pixels, and the GoogLeNet paper doubles them. These
-# are the same shares of a photo at SEARCH_SIZE.
+# R-CNN uses superpixel sizes of 50 and 100 on photos of 500 pixels, and the GoogLeNet paper doubles
+# them. These sizes cover the same share of a photo at SEARCH_SIZE.
 _SUPERPIXELS = (64, 128)
 _SIMILARITIES = (("Color", "Texture", "Size", "Fill"), ("Texture", "Size", "Fill"))
 _SAME_IOU = 0.85
-_CACHE = "proposals-1"  # Renumber it when the search changes.
+_CACHE = "proposals-2"  # Renumber it when the search, or the way photos are read, changes.
 
 
 class Proposer:
@@ -44,16 +43,19 @@ class Proposer:
             raise UsageError(
                 f"`search_size` must be 0, or from {regions.LEAST_SIDE} to {_MOST_SEARCH_SIZE}."
             )
-        self._search_size, self._table, self._is_cached = search_size, table, cached
+        self._search_size, self._is_cached = search_size, cached
+        self._table = None if table is None else files.local_path(table, "proposals")
         self._listed: dict[str, np.ndarray] = {}
-        if table is not None:
-            path = Path(table).expanduser()
-            for name, found in read_proposal_table(path).items():
-                self._listed[name] = self._listed[os.path.realpath(path.parent / name)] = found
+        if self._table is not None:
+            if not self._table.is_file():
+                raise DataError(f"`proposals` must be a CSV file; {self._table} is not one.")
+            root, listed = read_proposal_table(self._table)
+            for name, found in listed.items():
+                self._listed[name] = self._listed[os.path.realpath(root / name)] = found
 
     def fingerprint(self) -> str | None:
         """Changes with the table's content."""
-        return digest_of(Path(self._table).expanduser().read_bytes())[:12] if self._table else None
+        return digest_of(self._table.read_bytes())[:12] if self._table else None
 
     def require_ready(self) -> None:
         if self._search_size:
@@ -64,7 +66,7 @@ class Proposer:
     def __call__(self, source: PhotoInput, name: str) -> np.ndarray:
         self.require_ready()
         photo = Photo(source, name)
-        # A file is known by where it is, since two folders may hold the same name.
+        # A file is looked up by its full path, since two folders may hold the same name.
         key = os.path.realpath(source) if isinstance(source, str | os.PathLike) else name
         if key not in self._listed and not self._search_size:
             raise ImageError(name, f"{self._table} has no proposals for it")
@@ -80,7 +82,8 @@ class Proposer:
         with contextlib.suppress(OSError, ValueError, EOFError):
             return np.load(path)
         found = self._search(photo)
-        with contextlib.suppress(OSError), files.replacing(path) as draft:  # A read-only home.
+        # The home folder may be read-only, and the search is then simply repeated next time.
+        with contextlib.suppress(OSError), files.replacing(path) as draft:
             np.save(draft, found)
         return found
 
@@ -92,13 +95,13 @@ class Proposer:
 
 
 def checked_proposals(given: Any, photo: Photo) -> np.ndarray:
-    """`given`, cut to the photo and without those that leave less than a pixel."""
+    """`given` with its corners in order, cut to the photo. Those below a pixel are dropped."""
     found = np.asarray(given, np.float32)
     if found.size and (found.ndim != 2 or found.shape[1] != 4 or not np.isfinite(found).all()):
         raise DataError(f"The proposals of {photo.name} must be rows of xmin, ymin, xmax, ymax.")
     if len(found) > regions.MOST_PROPOSALS:
         raise DataError(f"{photo.name} is past the limit of {regions.MOST_PROPOSALS} proposals.")
-    found = boxes.intersection(found.reshape(-1, 4), boxes.whole(photo.size))
+    found = boxes.intersection(boxes.in_order(found.reshape(-1, 4)), boxes.whole(photo.size))
     return found[(found[:, 2:] - found[:, :2] >= 1).all(1)]
 
 

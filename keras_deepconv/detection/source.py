@@ -2,24 +2,20 @@
 
 import dataclasses
 import hashlib
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from keras_deepconv._util.parallel import map_ahead
-from keras_deepconv._util.progress import progress_bar
-from keras_deepconv.data.source import Encoded, Example, Shard, Source
-from keras_deepconv.detection import boxes
-from keras_deepconv.detection.formats.annotations import Annotation
-from keras_deepconv.errors import DataError, ImageError, some_of, warn
-from keras_deepconv.images.reading import Photo
-from keras_deepconv.images.resizing import Size
+from keras_deepconv.data.source import Encoded, Example, Shard, Source, joined_labels
+from keras_deepconv.detection import boxes, placing
+from keras_deepconv.detection.annotation import Annotation
+from keras_deepconv.errors import DataError, some_of, warn
 from keras_deepconv.labels import Classes
 
-_Header = tuple[Size, int]  # A photo's upright size, and its EXIF orientation.
 MOST_OBJECTS = 2000  # In one photo. A crowded shop shelf has 700.
-_SLACK = 1.0  # Pixels. VOC counts from 1, and some tools from 0.
+_LARGEST_COORDINATE = 1e9
 
 
 @dataclass(frozen=True)
@@ -38,12 +34,18 @@ class Objects:
 
     @property
     def clear(self) -> "Objects":
+        """Those that are not marked as difficult."""
         return self[~self.difficult]
 
 
 @dataclass(frozen=True)
 class BadBox:
-    """A box that is "empty" or "outside" its photo and so left out, or "cut" to the photo."""
+    """A box that does not fit its photo.
+
+    Attributes:
+        problem: "empty" or "outside" for a box that is left out, "cut" for one that is cut at the
+            photo's edge.
+    """
 
     file: str
     label: str
@@ -52,70 +54,90 @@ class BadBox:
 
 
 class BoxSource(Source):
-    """Holds each annotation against its photo. Call `keep` before using it."""
+    """Checks each annotation against its photo. Call `keep` before using it.
+
+    Attributes:
+        bad_boxes: The boxes that were left out or cut.
+        incomplete: The photos that `keep` left out because one of their boxes is unusable.
+    """
 
     is_multi_label = True
 
     def __init__(self, photos: Source, annotations: Mapping[str, Annotation]) -> None:
         self._photos, self.location = photos, photos.location
-        self.class_names = sorted({mark.label for a in annotations.values() for mark in a.marks})
-        self.bad_boxes: list[BadBox] = []
-        self._objects: dict[str, Objects] = {}
-        headers = _read_headers(photos)
-        marked_as_stored = _are_marked_as_stored(annotations, headers)
-        resized = []
-        for name, annotation in annotations.items():
-            objects = _as_marked(annotation)
-            if len(objects) > MOST_OBJECTS:
-                raise DataError(f"{name} is past the limit of {MOST_OBJECTS} objects a photo.")
-            if header := headers.get(name):  # The scan reports the others.
-                placed, is_resized = _placed(objects, annotation, header, marked_as_stored, name)
-                resized += [name] * is_resized
-                objects = self._checked(placed, objects, header[0], name)
-            self._objects[name] = objects
-        if resized:
-            warn(f"Scaled the boxes of {len(resized)} resized photo(s): {some_of(resized)}.")
+        self.layout, self.split_origin = photos.layout, photos.split_origin
+        self.ignored, self.unlabelled = photos.ignored, photos.unlabelled
+        self.incomplete: list[str] = []
+        self._names = list(annotations)
+        self._positions = {name: index for index, name in enumerate(self._names)}
+
+        # All boxes share flat arrays, ordered by photo. `_owners` holds each box's photo.
+        each = annotations.values()
+        self._owners = np.repeat(np.arange(len(each)), self._counts(annotations))
+        self.class_names = sorted({label for one in each for label in one.labels})
+        self._all_classes = np.array(self.class_names, str)
+        indices = {name: index for index, name in enumerate(self.class_names)}
+        labels = itertools.chain.from_iterable(one.labels for one in each)
+        self._classes = np.fromiter(map(indices.__getitem__, labels), np.int32)
+        flags = itertools.chain.from_iterable(one.difficult for one in each)
+        self._difficult = np.fromiter(flags, bool)
+
+        headers = placing.read_headers(photos)
+        annotated = self._ordered_corners(annotations)
+        self._boxes = placing.place(annotated, self._owners, annotations, headers)
+        self.bad_boxes = self._fit_to_photos(annotated, headers)
 
     def keep(self, classes: Sequence[str] | None, background: bool) -> "BoxSource":
-        """Narrows it to `classes`, or to all, and names the boxes among them that do not fit.
+        """Keeps only the objects of some classes, and reports their bad boxes.
 
         Args:
-            background: Whether photos with no such object stay.
+            classes: The classes to keep; None for all.
+            background: True for a detector, to which everything outside the boxes is background.
+                Photos without objects then stay, and photos with a rejected box are left out.
         """
         if classes is not None:
             names = [classes] if isinstance(classes, str) else classes
             indices = Classes.named(self.class_names).indices_of(names, owner=self.location)
             self.class_names = [self.class_names[index] for index in sorted(set(indices))]
-        kept = {n: o[np.isin(o.labels, self.class_names)] for n, o in self._objects.items()}
-        self._objects = {name: o for name, o in kept.items() if background or len(o.clear)}
-        self.bad_boxes = [box for box in self.bad_boxes if box.label in self.class_names]
-        self._report(len(kept) - len(self._objects))
+        self._select(np.isin(self._all_classes, self.class_names)[self._classes])
+        kept = set(self.class_names)
+        self.bad_boxes = [box for box in self.bad_boxes if box.label in kept]
+        self._report_bad_boxes()
+        if not len(self._boxes):
+            raise DataError(f"{self.location} has no usable box.")
+        if background:
+            self._leave_out_incomplete_photos()
+        else:
+            self._leave_out_empty_photos()
         return self
 
     def objects_of(self, example: Example) -> Objects:
-        return self._objects[example.name]
+        return self._objects_at(self._positions[example.name])
 
     def labels_of(self, example: Example) -> dict[str, bool]:
-        return dict.fromkeys(self.objects_of(example).clear.labels.tolist(), True)
+        rows = self._rows(self._positions[example.name])
+        clear = self._classes[rows][~self._difficult[rows]]
+        return dict.fromkeys(self._all_classes[clear].tolist(), True)
 
     def fingerprint(self) -> str:
-        """Changes with any box."""
+        """Changes with any box. Runs store it, so the way it is computed must not change."""
         digest = hashlib.sha256()
-        for name, objects in sorted(self._objects.items()):
-            rows = [array.tolist() for array in vars(objects).values()]
+        for name, position in sorted(self._positions.items()):
+            objects = self._objects_at(position)
+            rows = [objects.boxes.tolist(), objects.labels.tolist(), objects.difficult.tolist()]
             digest.update(f"{name!a} {rows!a}\n".encode())
         return digest.hexdigest()[:12]
 
     def __len__(self) -> int:
-        return len(self._objects)
+        return len(self._positions)
 
     def given_splits(self) -> set[str]:
         return self._photos.given_splits()
 
     def items(self, split: str | None = None) -> Iterator[tuple[Example, Encoded]]:
         for example, encoded in self._photos.items(split):
-            if example.name in self._objects:
-                label = " + ".join(sorted(self.labels_of(example)))
+            if example.name in self._positions:
+                label = joined_labels(self.labels_of(example))
                 yield dataclasses.replace(example, label=label), encoded
 
     def read(self, examples: Sequence[Example]) -> Iterator[tuple[Example, Encoded]]:
@@ -126,21 +148,68 @@ class BoxSource(Source):
     ) -> Iterator[tuple[Example, Encoded]]:
         return self._photos.shuffled(examples, random, shard)
 
-    def _checked(self, placed: Objects, marked: Objects, size: Size, name: str) -> Objects:
-        inside = boxes.intersection(placed.boxes, boxes.whole(size))
-        is_cut = np.abs(inside - placed.boxes).max(1, initial=0) > _SLACK
-        is_lost = boxes.areas(inside) == 0
-        problems = np.select(
-            [boxes.areas(marked.boxes) == 0, is_lost, is_cut], ["empty", "outside", "cut"], ""
-        )
-        self.bad_boxes += [
-            BadBox(name, str(label), box.tolist(), str(problem))
-            for label, box, problem in zip(marked.labels, marked.boxes, problems, strict=True)
-            if problem
-        ]
-        return dataclasses.replace(placed, boxes=inside)[~is_lost]
+    def _counts(self, annotations: Mapping[str, Annotation]) -> np.ndarray:
+        counts = np.array([len(annotation.labels) for annotation in annotations.values()], int)
+        if counts.max(initial=0) > MOST_OBJECTS:
+            name = self._names[counts.argmax()]
+            raise DataError(f"{name} is past the limit of {MOST_OBJECTS} objects a photo.")
+        return counts
 
-    def _report(self, without: int) -> None:
+    def _ordered_corners(self, annotations: Mapping[str, Annotation]) -> np.ndarray:
+        """Every box as annotated. One that was dragged from another corner is put in order."""
+        content = b"".join(annotation.corners for annotation in annotations.values())
+        given = np.frombuffer(content, np.float64).reshape(-1, 4)
+        is_number = (np.abs(given) < _LARGEST_COORDINATE).all(1)
+        if not is_number.all():
+            name, box = self._names[self._owners[is_number.argmin()]], given[is_number.argmin()]
+            raise DataError(f"{name} has a box that is not in pixels: {box.tolist()}.")
+        corners = given.astype(np.float32)
+        is_swapped = (corners[:, :2] > corners[:, 2:]).any(1)
+        if is_swapped.any():
+            corners[is_swapped] = boxes.in_order(corners[is_swapped])
+            names = [self._names[owner] for owner in np.unique(self._owners[is_swapped])]
+            warn(
+                f"Put the swapped corners of {is_swapped.sum()} box(es) in order: {some_of(names)}."
+            )
+        return corners
+
+    def _fit_to_photos(
+        self, annotated: np.ndarray, headers: Mapping[str, placing.Header]
+    ) -> list[BadBox]:
+        """Cuts the boxes to their photos and drops those of which nothing remains."""
+        sizes = [headers[name][0] if name in headers else (0, 0) for name in self._names]
+        frames = np.pad(np.array(sizes, np.float32).reshape(-1, 2), ((0, 0), (2, 0)))[self._owners]
+        is_readable = frames[:, 2] > 0
+        inside = np.where(
+            is_readable[:, None], boxes.intersection(self._boxes, frames), self._boxes
+        )
+        is_cut = np.abs(inside - self._boxes).max(1, initial=0) > placing.SLACK
+        is_lost = is_readable & (boxes.areas(inside) == 0)
+        bad_boxes = []
+        for row in np.flatnonzero(is_lost | is_cut):
+            problem = "cut"
+            if is_lost[row]:
+                problem = "outside" if boxes.areas(annotated[row]) else "empty"
+            name, label = self._names[self._owners[row]], self.class_names[self._classes[row]]
+            bad_boxes.append(BadBox(name, label, annotated[row].tolist(), problem))
+        self._boxes = inside
+        self._select(~is_lost)
+        return bad_boxes
+
+    def _select(self, is_kept: np.ndarray) -> None:
+        self._boxes, self._classes = self._boxes[is_kept], self._classes[is_kept]
+        self._difficult, self._owners = self._difficult[is_kept], self._owners[is_kept]
+        self._starts = np.searchsorted(self._owners, np.arange(len(self._names) + 1)).tolist()
+
+    def _rows(self, position: int) -> slice:
+        return slice(self._starts[position], self._starts[position + 1])
+
+    def _objects_at(self, position: int) -> Objects:
+        rows = self._rows(position)
+        labels = self._all_classes[self._classes[rows]]
+        return Objects(self._boxes[rows], labels, self._difficult[rows])
+
+    def _report_bad_boxes(self) -> None:
         for problem, text in (
             ("empty", "Left out {} empty box(es)"),
             ("outside", "Left out {} box(es) outside their photo"),
@@ -149,82 +218,37 @@ class BoxSource(Source):
             bad = [box for box in self.bad_boxes if box.problem == problem]
             if names := [f"{b.file}: {b.label} {','.join(f'{n:g}' for n in b.box)}" for b in bad]:
                 warn(f"{text.format(len(names))}: {some_of(names)}.")
-        if not any(map(len, self._objects.values())):
-            raise DataError(f"{self.location} has no usable box.")
-        if without:
-            warn(f"Left out {without} photo(s) of {self.location} with nothing to localise.")
 
+    def _leave_out_incomplete_photos(self) -> None:
+        """A rejected box may stand for a real object, which must not be learnt as background."""
+        names = {
+            box.file
+            for box in self.bad_boxes
+            if box.problem != "cut"
+            and box.file in self._positions
+            and not self._is_stray_click(box)
+        }
+        for name in names:
+            del self._positions[name]
+        self.incomplete += sorted(names)
+        if names:
+            warn(
+                f"Left out {len(names)} photo(s) with a rejected box, so that its object is not "
+                f"taken for background: {some_of(sorted(names))}."
+            )
+        if not self._positions:
+            raise DataError(f"Every photo of {self.location} has a box that cannot be used.")
 
-def _read_headers(photos: Source) -> dict[str, _Header]:
-    def read(item: tuple[Example, Encoded]) -> tuple[str, _Header | None]:
-        try:
-            photo = Photo(item[1], item[0].name)
-        except ImageError:
-            return item[0].name, None
-        return photo.name, (photo.size, photo.orientation)
+    def _is_stray_click(self, bad: BadBox) -> bool:
+        """Whether it is a single point among proper boxes, as a click without a drag leaves."""
+        left, top, right, bottom = bad.box
+        # Four zeros are no click: converters write them for a box that they have lost.
+        is_click = left == right and top == bottom and any(bad.box)
+        return is_click and len(self._objects_at(self._positions[bad.file])) > 0
 
-    found = progress_bar(map_ahead(read, photos.items(), 32), "Placing boxes", len(photos) or None)
-    return {name: header for name, header in found if header}
-
-
-def _as_marked(annotation: Annotation) -> Objects:
-    marks = annotation.marks
-    return Objects(
-        np.array([mark.corners for mark in marks], np.float32).reshape(-1, 4),
-        np.array([mark.label for mark in marks], str),
-        np.array([mark.difficult for mark in marks], bool),
-    )
-
-
-def _has_shape(stated: tuple[float, float], size: Size) -> bool:
-    return abs(stated[0] * size[1] / (stated[1] * size[0]) - 1) < 0.02
-
-
-def _shows_stored_frame(annotation: Annotation, header: _Header) -> bool | None:
-    """Whether the boxes were marked before the EXIF turn; None where nothing tells."""
-    size, orientation = header
-    if orientation <= 4:
-        return None
-    reach = _as_marked(annotation).boxes[:, 2:].max(0, initial=0) - _SLACK
-    as_upright, as_stored = (
-        _has_shape(annotation.size, frame) if annotation.size else all(reach <= frame)
-        for frame in (size, size[::-1])
-    )
-    return None if as_upright == as_stored else as_stored
-
-
-def _are_marked_as_stored(
-    annotations: Mapping[str, Annotation], headers: Mapping[str, _Header]
-) -> bool:
-    """Some labelling tools ignore EXIF. The photos that tell decide for those that cannot."""
-    shown = [_shows_stored_frame(a, headers[n]) for n, a in annotations.items() if n in headers]
-    as_stored = shown.count(True) > shown.count(False)
-    if as_stored:
-        warn(
-            "The boxes were marked on photos before their EXIF rotation, and are turned with them."
-        )
-    return as_stored
-
-
-def _placed(
-    objects: Objects, annotation: Annotation, header: _Header, usually_stored: bool, name: str
-) -> tuple[Objects, bool]:
-    """`objects` on the upright photo, and whether that has been resized since they were marked."""
-    size, orientation = header
-    shown = _shows_stored_frame(annotation, header)
-    if not (usually_stored if shown is None else shown):
-        orientation = 1
-    frame = size[::-1] if orientation > 4 else size
-    marked_on = (1, 1) if annotation.in_fractions else annotation.size or frame
-    if marked_on == frame and orientation == 1:
-        return objects, False
-    if not annotation.in_fractions and not _has_shape(marked_on, frame):
-        raise DataError(
-            f"{name} is {frame[0]}x{frame[1]}, and its boxes were marked on a picture of "
-            f"{marked_on[0]:g}x{marked_on[1]:g}; correct the stated size, or remove it."
-        )
-    fractions = boxes.upright(
-        objects.boxes / np.array([*marked_on, *marked_on], np.float32), orientation
-    )
-    placed = dataclasses.replace(objects, boxes=boxes.from_window(fractions, boxes.whole(size)))
-    return placed, not annotation.in_fractions and marked_on != frame
+    def _leave_out_empty_photos(self) -> None:
+        with_objects = set(self._owners[~self._difficult].tolist())
+        before = len(self._positions)
+        self._positions = {n: i for n, i in self._positions.items() if i in with_objects}
+        if left_out := before - len(self._positions):
+            warn(f"Left out {left_out} photo(s) of {self.location} with nothing to localise.")

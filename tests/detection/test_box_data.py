@@ -13,26 +13,17 @@ from keras_deepconv.data.options import DataOptions
 from keras_deepconv.data.scan import scan
 from keras_deepconv.detection import boxes, proposals, regions
 from keras_deepconv.detection.formats.annotations import read_number
-from keras_deepconv.detection.formats.opening import open_boxes
+from keras_deepconv.detection.formats.opening import holds_boxes, open_boxes
 from keras_deepconv.detection.training import box_feeds
 from keras_deepconv.errors import DataError, DeepconvWarning, UsageError
 from keras_deepconv.images.augmentation import AUGMENTATIONS, Augmentation
-from tests.support.box_sets import scene, voc_xml, write_scenes
+from tests.support.box_sets import read_boxes, scene, voc_xml, write_scenes
 from tests.support.samples import COLORS, SHARED, needs_shared, with_orientation
-
-
-def read(data, classes=None, background=True, **options):
-    source = open_boxes(data, DataOptions(**options)).keep(classes, background)
-    objects = {e.name: source.objects_of(e) for e, _ in source.items()}
-    return {
-        name: sorted(zip(o.labels.tolist(), *o.boxes.round(2).T.tolist(), strict=True))
-        for name, o in objects.items()
-    }
 
 
 def test_voc_csv_and_tfds_give_the_same_boxes(tmp_path):
     expected = {name: sorted(found) for name, found in write_scenes(tmp_path, 5, 2).items()}
-    assert read(tmp_path) == read(tmp_path / "boxes.csv") == expected
+    assert read_boxes(tmp_path) == read_boxes(tmp_path / "boxes.csv") == expected
 
     def row(name):
         objects = [
@@ -57,7 +48,8 @@ def test_voc_csv_and_tfds_give_the_same_boxes(tmp_path):
         data_dir=str(tmp_path / "tfds"),
         download_config=tfds.download.DownloadConfig(try_download_gcs=False),
     )
-    stored = read("tfds:local_voc", data_dir=tmp_path / "tfds")
+    stored = read_boxes("tfds:local_voc", data_dir=tmp_path / "tfds")
+    assert holds_boxes("tfds:local_voc", DataOptions(tmp_path / "tfds"))
     assert sorted(stored.values()) == sorted(expected.values())
 
 
@@ -74,7 +66,7 @@ def test_tables_as_tools_write_them(table, tmp_path):
     write_scenes(tmp_path, 1)
     path = tmp_path / ("a.csv" if table.startswith("JPEG") else "JPEGImages/a.csv")
     path.write_text(table)
-    assert list(read(path).values()) == [[("red", 8, 6, 64, 48)]]
+    assert list(read_boxes(path).values()) == [[("red", 8, 6, 64, 48)]]
 
 
 @pytest.mark.parametrize(
@@ -105,7 +97,7 @@ def test_bad_boxes_are_named_and_counted_and_classes_can_be_chosen(tmp_path):
     objects = [("red", 5, 5, 5, 9), ("red", 200, 0, 220, 9), ("red", 100, 50, 140, 97)]
     (tmp_path / "Annotations/000.xml").write_text(voc_xml([*objects, ("red", 1, 1, 129, 97)]))
     with pytest.warns(DeepconvWarning) as caught:
-        found = read(tmp_path, ["RED"], background=False)
+        found = read_boxes(tmp_path, ["RED"], background=False)
     assert found == {"JPEGImages/000.jpg": [("red", 1, 1, 128, 96), ("red", 100, 50, 128, 96)]}
     assert [str(warning.message) for warning in caught] == [
         "Left out 1 empty box(es): 'JPEGImages/000.jpg: red 5,5,5,9'.",
@@ -114,13 +106,51 @@ def test_bad_boxes_are_named_and_counted_and_classes_can_be_chosen(tmp_path):
         f"Left out 1 photo(s) of {tmp_path} with nothing to localise.",
     ]
     with pytest.raises(DataError, match="has no class 'cat'; it has 'blue', 'red'"):
-        read(tmp_path, ["cat"])
+        read_boxes(tmp_path, ["cat"])
+
+
+def test_swapped_corners_are_put_in_order(tmp_path):
+    write_scenes(tmp_path, 1)
+    rows = ["64,48,8,6", "8,48,64,6", "64,6,8,48", "8,6,64,48"]
+    (tmp_path / "a.csv").write_text("".join(f"JPEGImages/000.jpg,{row},red\n" for row in rows))
+    with pytest.warns(DeepconvWarning, match="swapped corners of 3 box"):
+        assert read_boxes(tmp_path / "a.csv") == {"JPEGImages/000.jpg": [("red", 8, 6, 64, 48)] * 4}
+
+
+@pytest.mark.parametrize(
+    ("objects", "stays"),
+    [
+        ([("red", 200, 0, 220, 9)], False),
+        ([("red", 5, 5, 5, 5)], False),
+        ([("red", 1, 1, 9, 9), ("red", 20, 5, 20, 40)], False),
+        ([("red", 1, 1, 9, 9), ("red", 0, 0, 0, 0)], False),
+        ([("red", 1, 1, 9, 9), ("red", 50, 50, 50, 50)], True),  # A stray click.
+        ([("red", 100, 50, 140, 90)], True),  # Cut, and not rejected.
+        ([("blue", 200, 0, 220, 9)], True),  # Blue objects are background anyway.
+    ],
+)
+@pytest.mark.filterwarnings("ignore::keras_deepconv.errors.DeepconvWarning")
+def test_a_photo_with_a_rejected_box_is_not_used_as_background(objects, stays, tmp_path):
+    write_scenes(tmp_path, 2, names=("red",))
+    (tmp_path / "Annotations/000.xml").write_text(voc_xml(objects))
+    source = open_boxes(tmp_path).keep(["red"], background=True)
+    assert len(source) == len(list(source.items())) == (2 if stays else 1)
+    assert source.incomplete == ([] if stays else ["JPEGImages/000.jpg"])
+
+
+def test_the_fingerprint_is_the_one_that_runs_of_release_0_2_0_stored(tmp_path):
+    write_scenes(tmp_path, 3, 2)
+    resized = voc_xml([("red", 20.5, 41, 101, 80), ("blue", 3, 3, 70, 50, "difficult")], (200, 150))
+    (tmp_path / "Annotations/001.xml").write_text(resized)
+    with pytest.warns(DeepconvWarning, match="Scaled"):
+        assert open_boxes(tmp_path).keep(None, True).fingerprint() == "5dc83c56fe46"
+    assert open_boxes(tmp_path / "boxes.csv").keep(["red"], False).fingerprint() == "6bf2b34c64ff"
 
 
 @needs_shared
 def test_bccds_two_empty_boxes_are_found():
     with pytest.warns(DeepconvWarning, match="Left out 2 empty box"):
-        found = read(SHARED / "bccd")
+        found = read_boxes(SHARED / "bccd")
     assert (len(found), sum(map(len, found.values()))) == (364, 4886)
 
 
@@ -135,7 +165,7 @@ def test_boxes_follow_exif_rotation_whichever_way_the_tool_showed_it(marked_upri
         as_stored = [("red", *stored.getchannel("R").point(lambda v: v > 175).getbbox())]
         text = voc_xml(objects, image.size) if marked_upright else voc_xml(as_stored, stored.size)
         (tmp_path / f"Annotations/{orientation}.xml").write_text(text)
-    assert list(read(tmp_path).values()) == [objects] * 8
+    assert list(read_boxes(tmp_path).values()) == [objects] * 8
 
 
 def test_boxes_follow_a_photo_that_was_resized_and_another_shape_is_refused(tmp_path):
@@ -143,10 +173,10 @@ def test_boxes_follow_a_photo_that_was_resized_and_another_shape_is_refused(tmp_
     path = tmp_path / "Annotations/000.xml"
     path.write_text(voc_xml([("red", 20, 40, 100, 80)], (256, 192)))
     with pytest.warns(DeepconvWarning, match="Scaled the boxes of 1"):
-        assert read(tmp_path) == {"JPEGImages/000.jpg": [("red", 10, 20, 50, 40)]}
+        assert read_boxes(tmp_path) == {"JPEGImages/000.jpg": [("red", 10, 20, 50, 40)]}
     path.write_text(voc_xml([("red", 20, 40, 100, 80)], (256, 256)))
     with pytest.raises(DataError, match="000.jpg is 128x96, and its boxes were marked on"):
-        read(tmp_path)
+        read_boxes(tmp_path)
 
 
 def painted(pixels, label):
@@ -215,5 +245,9 @@ def test_selective_search_finds_the_objects_repeats_and_is_cached(tmp_path, monk
     (tmp_path / "more.csv").write_text("file,xmin,ymin,xmax,ymax\nelsewhere.jpg,0,0,9,9")
     with pytest.warns(DeepconvWarning, match="not there: 'elsewhere.jpg'"):
         proposals.Proposer(table=tmp_path / "more.csv")
+    bare = name.split("/")[1]
+    (tmp_path / "more.csv").write_text(f"file,xmin,ymin,xmax,ymax\n{bare},30,40,5,2")
+    only_listed = proposals.Proposer(0, tmp_path / "more.csv")
+    np.testing.assert_array_equal(only_listed(path, name), [[5, 2, 30, 40]])
     with pytest.raises(UsageError, match="must come from `proposals`"):
         proposals.Proposer(0).require_ready()

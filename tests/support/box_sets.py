@@ -3,6 +3,8 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
+from keras_deepconv.data.options import DataOptions
+from keras_deepconv.detection.formats.opening import open_boxes
 from tests.support.samples import COLORS, blobs
 
 
@@ -46,3 +48,13 @@ def write_scenes(root, photos, count=1, first=0, **options):
         found[name] = objects
     (root / "boxes.csv").write_text("\n".join(lines) + "\n")
     return found
+
+
+def read_boxes(data, classes=None, background=True, **options):
+    """Each photo's objects as sorted (label, xmin, ymin, xmax, ymax), by the photo's name."""
+    source = open_boxes(data, DataOptions(**options)).keep(classes, background)
+    objects = {e.name: source.objects_of(e) for e, _ in source.items()}
+    return {
+        name: sorted(zip(o.labels.tolist(), *o.boxes.round(2).T.tolist(), strict=True))
+        for name, o in objects.items()
+    }

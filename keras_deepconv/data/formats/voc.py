@@ -1,110 +1,146 @@
-"""Pascal VOC folders: an XML file of objects for each photo, and lists that split them."""
+"""Pascal VOC: an XML file that names the objects of each photo, in any arrangement of folders."""
 
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from xml.etree import ElementTree
+from typing import Generic, TypeVar
 
-from keras_deepconv.data.formats.label_table import file_finder, merge_spellings
-from keras_deepconv.data.formats.tables import read_text
-from keras_deepconv.data.source import TEST, TRAIN, VALIDATION, Example, FileSource
-from keras_deepconv.detection.formats.annotations import (
-    CORNERS,
-    Annotation,
-    Mark,
-    read_flag,
-    read_number,
-    read_size,
+from keras_deepconv.data.formats.annotated.contents import (
+    Contents,
+    Glimpse,
+    sample_by_folder,
+    start_of,
 )
-from keras_deepconv.errors import DataError, some_of, warn
-from keras_deepconv.images.listing import has_photo_suffix
+from keras_deepconv.data.formats.annotated.folder_names import folder_of, key_of
+from keras_deepconv.data.formats.annotated.pairing import Paired, pair_with_photos
+from keras_deepconv.data.formats.annotated.xml_files import Fields, read_flag, read_xml
+from keras_deepconv.data.formats.label_table import merge_spellings
+from keras_deepconv.data.source import Example, FileSource, joined_labels
+from keras_deepconv.data.split_names import split_named
+from keras_deepconv.errors import DataError
 
-# In this order, so that `val.txt` claims its photos from `trainval.txt`.
-_LISTS = {"trainval": TRAIN, "train": TRAIN, "val": VALIDATION, "test": TEST}
+LAYOUT = "Pascal VOC XML files"
 _MAX_BYTES = 2**24
+_ROOT_TAG = re.compile(r"<(\w+:)?annotation[\s>/]")
+
+Details = TypeVar("Details")
+# Reads more of a file than its classes, given the whole file and each of its objects.
+DetailReader = Callable[[Fields, Sequence[Fields]], Details]
+
+
+@dataclass(slots=True)
+class VocFile(Generic[Details]):
+    """The class of each object in one photo, and whether that object is marked as difficult."""
+
+    labels: list[str]
+    difficult: list[bool]
+    details: Details
 
 
 class VocSource(FileSource):
-    """For classification, each photo has the classes of its objects."""
+    """VOC data for classification: each photo has the classes of its objects."""
 
     is_multi_label = True
 
-    def __init__(self, root: Path, examples: list[Example], annotations: dict[str, Annotation]):
-        super().__init__(root, root, examples, ())
-        self.annotations = annotations
-        self.class_names = sorted({m.label for a in annotations.values() for m in a.marks})
+    def __init__(self, root: Path, paired: Paired[VocFile[None]]) -> None:
+        photos, self._files = paired.photos, paired.annotations
+        examples = [example for example, _ in photos.items()]
+        for example in examples:
+            example.label = joined_labels(set(self._files[example.name].labels))
+        super().__init__(Path(photos.location), root, examples, photos.ignored)
+        self.class_names = sorted({label for one in self._files.values() for label in one.labels})
+        self.layout, self.split_origin = photos.layout, photos.split_origin
+        self.unlabelled = photos.unlabelled
 
     def labels_of(self, example: Example) -> dict[str, bool]:
-        # A class is certain if any of its objects is, and sorting puts that one last.
-        marks = sorted(self.annotations[example.name].marks, key=lambda mark: not mark.difficult)
-        return {mark.label: not mark.difficult for mark in marks}
+        file = self._files[example.name]
+        objects = list(zip(file.labels, file.difficult, strict=True))
+        # A class is scored if at least one of its objects is not difficult.
+        labels = {label: False for label, difficult in objects if difficult}
+        return labels | {label: True for label, difficult in objects if not difficult}
 
 
 def is_voc(root: Path) -> bool:
+    """Whether the classes of the photos in `root` are to be read from VOC files."""
+    if has_standard_folders(root):
+        return True
+    glimpse = Glimpse(root)
+    paths = find_voc_files(glimpse)
+    return bool(paths) and not lie_in_class_folders(glimpse, paths)
+
+
+def read_voc(root: Path) -> VocSource:
+    contents = Contents(root).whole_set()
+    paired = read_voc_files(contents, find_voc_files(contents), lambda *_: None)
+    return VocSource(contents.root, paired)
+
+
+def has_standard_folders(root: Path) -> bool:
     return (root / "Annotations").is_dir() and (root / "JPEGImages").is_dir()
 
 
-def read_voc(root: Path, with_boxes: bool = False) -> VocSource:
-    find, splits = file_finder(root), _read_lists(root / "ImageSets" / "Main")
-    paths = sorted(p for p in (root / "Annotations").glob("[!.]*") if p.suffix.lower() == ".xml")
-    by_stem = {
-        path.stem: _read_annotation(path, with_boxes)
-        for path in paths
-        if path.stem in splits or not splits
-    }
-    if not by_stem:
-        raise DataError(f"{root / 'Annotations'} holds no annotation of a listed photo.")
-    if missing := sorted(splits.keys() - by_stem.keys()):
-        warn(f"Left out {len(missing)} listed photo(s) with no annotation: {some_of(missing)}.")
-    spelled = merge_spellings(root, [mark.label for a in by_stem.values() for mark in a.marks])
-    examples, annotations = [], {}
-    for stem, annotation in by_stem.items():
-        for mark in annotation.marks:
-            mark.label = spelled[mark.label]
-        name = find(f"JPEGImages/{stem}")
-        annotations[name] = annotation
-        label = " + ".join(sorted({mark.label for mark in annotation.marks}))
-        examples.append(Example(name, label, splits.get(stem)))
-    return VocSource(root, examples, annotations)
+def find_voc_files(contents: Contents) -> list[Path]:
+    """The XML files of every folder in which some begin as VOC's do."""
+    paths = contents.files(".xml")
+    if has_standard_folders(contents.given):
+        inside = f"{(contents.given / 'Annotations').as_posix()}/"
+        return [path for path in paths if path.as_posix().startswith(inside)]
+    found = []
+    for group, sample in sample_by_folder(paths):
+        if any(_ROOT_TAG.search(start_of(path)) for path in sample):
+            found += group
+    return found
 
 
-def _read_lists(folder: Path) -> dict[str, str]:
-    splits: dict[str, str] = {}
-    for name, split in _LISTS.items():
-        if (path := folder / f"{name}.txt").is_file():
-            lines = filter(None, (line.strip() for line in read_text(path).splitlines()))
-            splits |= {Path(x).stem if has_photo_suffix(x) else x: split for x in lines}
-    return splits
+def read_voc_files(
+    contents: Contents, paths: Sequence[Path], read_details: DetailReader[Details]
+) -> Paired[VocFile[Details]]:
+    """Reads `paths` and finds their photos and splits."""
+    is_standard = has_standard_folders(contents.root)
 
-
-def _read_annotation(path: Path, with_boxes: bool) -> Annotation:
-    if path.stat().st_size > _MAX_BYTES:
-        raise DataError(f"{path} is past the limit of {_MAX_BYTES // 2**20} MB for an annotation.")
-    try:
-        root = ElementTree.fromstring(path.read_bytes().lstrip())
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise DataError(f"{path} is not valid XML ({error}).") from error
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
-    if root.tag != "annotation":
-        raise DataError(f"{path} is not a Pascal VOC annotation: it begins with <{root.tag}>.")
-    annotation = Annotation()
-    for number, element in enumerate(root.iter("object"), start=1):
-        place = f"{path}, object {number}"
-        if not (label := _text(element, "name", place)):
-            raise DataError(f"{place} has no name.")
-        corners = [
-            read_number(_text(element, f"bndbox/{name}", place), name, place)
-            for name in CORNERS * with_boxes
+    def read(path: Path) -> tuple[VocFile[Details], str] | None:
+        root = read_xml(path, _MAX_BYTES)
+        if root.tag != "annotation":
+            if is_standard:
+                raise DataError(f"{path} is not a VOC annotation: it begins with <{root.tag}>.")
+            return None
+        whole = Fields(root, str(path))
+        objects = [
+            Fields(element, f"{path}, object {number}")
+            for number, element in enumerate(root.iter("object"), start=1)
         ]
-        difficult = read_flag(_text(element, "difficult", place), "difficult", place)
-        annotation.marks.append(Mark(label, corners, difficult))
-    if with_boxes:
-        sides = (_text(root, f"size/{name}", str(path)) for name in ("width", "height"))
-        annotation.size = read_size(next(sides), next(sides), str(path))
-    return annotation
+        labels = [_label_of(one) for one in objects]
+        difficult = [read_flag(one.text("difficult"), "difficult", one.place) for one in objects]
+        file = VocFile(labels, difficult, read_details(whole, objects))
+        return file, (root.findtext("filename") or "").strip()
+
+    paired = pair_with_photos(contents, paths, read, LAYOUT, "JPEGImages" if is_standard else "")
+    files = paired.annotations.values()
+    spellings = merge_spellings(contents.given, [label for one in files for label in one.labels])
+    for file in files:
+        file.labels = [spellings[label] for label in file.labels]
+    return paired
 
 
-def _text(parent: ElementTree.Element, name: str, place: str) -> str:
-    values = {"".join(element.itertext()).strip() for element in parent.findall(name)}
-    if len(values) > 1:
-        raise DataError(f"{place} has more than one {name}; keep one.")
-    return values.pop() if values else ""
+def _label_of(fields: Fields) -> str:
+    label = fields.text("name")
+    if not label:
+        raise DataError(f"{fields.place} has no name.")
+    return unicodedata.normalize("NFC", label)
+
+
+def lie_in_class_folders(contents: Contents, paths: Sequence[Path]) -> bool:
+    """Whether the files lie beside photos that are sorted into a folder for each class."""
+    if not paths or contents.is_file:
+        return False
+
+    def class_of(name: str) -> str | None:
+        return next((part for part in key_of(folder_of(name)) if not split_named(part)), None)
+
+    photo_folders = {folder_of(photo) for photo in contents.photos}
+    names = [contents.name_of(path) for path in paths]
+    if not all(folder_of(name) in photo_folders and class_of(name) for name in names):
+        return False
+    return len({class_of(f"{folder}/") for folder in photo_folders} - {None}) > 1

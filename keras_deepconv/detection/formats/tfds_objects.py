@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from keras_deepconv._util.files import Location
-from keras_deepconv.data.formats.tfds_source import TfdsSource
-from keras_deepconv.detection.formats.annotations import Annotation, Mark
+from keras_deepconv.data.formats.tfds_source import TfdsSource, _prepared_builder
+from keras_deepconv.detection.annotation import Annotation
 from keras_deepconv.errors import DataError
 
 
@@ -18,25 +20,34 @@ class TfdsObjects(TfdsSource):
 
     def _find_classes(self) -> Sequence[str]:
         features = self._builder.info.features
-        if "objects" not in features or not {"label", "bbox"} <= set(features["objects"].keys()):
+        if not _describes_objects(features):
             raise DataError(f"{self.location} has no boxes: it needs `objects`, as `voc` has.")
         return features["objects"]["label"].names
 
     def _is_labelled(self, split: str) -> bool:
-        found = {}
         rows = self._rows(split).map(lambda row: row["objects"]).as_numpy_iterator()
-        for position, objects in enumerate(rows):
-            hard = objects.get("is_difficult", objects.get("is_crowd", 0 * objects["label"]))
-            marks = [
-                Mark(self.class_names[label], bbox[[1, 0, 3, 2]].tolist(), bool(difficult))
-                for label, bbox, difficult in zip(
-                    objects["label"], objects["bbox"], hard, strict=True
-                )
-            ]
-            found[f"{split}/{position}"] = Annotation(marks, in_fractions=True)
-        is_labelled = any(annotation.marks for annotation in found.values())
-        self.annotations |= found if is_labelled else {}
-        return is_labelled
+        found = {f"{split}/{index}": self._annotation(row) for index, row in enumerate(rows)}
+        if not any(annotation.labels for annotation in found.values()):
+            return False
+        self.annotations |= found
+        return True
+
+    def _annotation(self, objects: Any) -> Annotation:
+        labels = objects["label"]
+        flags = objects.get("is_difficult", objects.get("is_crowd", np.zeros(len(labels), bool)))
+        annotation = Annotation(in_fractions=True)
+        for label, bbox, difficult in zip(labels, objects["bbox"], flags, strict=True):
+            top, left, bottom, right = bbox.tolist()
+            annotation.add(self.class_names[label], (left, top, right, bottom), bool(difficult))
+        return annotation
 
     def _label_of(self, row: Any) -> Any:
-        return 0  # The annotations say what each photo holds.
+        return 0  # A photo's classes come from its annotation instead.
+
+
+def has_objects(name: str, data_dir: Location | None) -> bool:
+    return _describes_objects(_prepared_builder(name, data_dir).info.features)
+
+
+def _describes_objects(features: Any) -> bool:
+    return "objects" in features and {"label", "bbox"} <= set(features["objects"].keys())
