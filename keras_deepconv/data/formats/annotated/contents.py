@@ -12,6 +12,7 @@ from keras_deepconv.data.formats.annotated.folder_names import (
     holds_masks,
     is_annotation_folder,
     is_photo_folder,
+    key_of,
 )
 from keras_deepconv.data.split_names import is_only_a_split_name, split_named
 from keras_deepconv.errors import DataError
@@ -155,11 +156,12 @@ def _photos_beside(folder: Path) -> list[str]:
     """The photos next to a folder of annotations, by their names relative to its parent."""
     entries = [entry for entry in _visible_entries(folder.parent) if entry.name != folder.name]
     siblings = [entry.name for entry in entries if entry.is_dir()]
-    chosen = [name for name in siblings if is_photo_folder(name)]
+    # Beside a folder of any other name, `holiday_photos` is somebody's unrelated folder.
+    chosen = [name for name in siblings if is_photo_folder(name) and not key_of(name)]
     photos = []
     if is_annotation_folder(folder.name):
         photos = [entry.name for entry in entries if has_photo_suffix(entry.name)]
-        chosen += [name for name in siblings if split_named(name) and name not in chosen]
+        chosen = [name for name in siblings if is_photo_folder(name) or split_named(name)]
         if not chosen and not photos:
             chosen = siblings
     for name in chosen:
