@@ -1,7 +1,7 @@
 """The papers' test protocols as data, and the crops that each takes. Imports no TensorFlow."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +15,8 @@ from keras_deepconv.images.resizing import Size, Window, resized_window, with_sh
 DEFAULT_SCALE = 256
 MAX_SCALE = 2048
 MAX_DENSE_PIXELS = 50_000_000  # After resizing: a panorama of 190 to 1 at a short side of 512.
-# A JPEG is decoded smaller only while twice the needed size remains. Closer than that, its
-# pixels would stray visibly from those of a full decode.
+# A large JPEG is decoded at a reduced size, but at no less than twice the size that is needed.
+# Below that, its pixels would differ visibly from those of a full decode.
 OVERSAMPLING = 2
 
 
@@ -41,11 +41,16 @@ class Protocol:
     @property
     def crop_count(self) -> int:
         per_scale = {None: 0, "center": 1, "corners": 5, "squares": 18, "grid": 25}[self.crops]
-        return per_scale * len(self.scales) * (1 + self.mirror)
+        return per_scale * len(self.scales) * self._mirrorings
 
     @property
     def view_count(self) -> int:
-        return self.crop_count + self.dense * len(self.scales) * (1 + self.mirror)
+        dense_views = len(self.scales) * self._mirrorings if self.dense else 0
+        return self.crop_count + dense_views
+
+    @property
+    def _mirrorings(self) -> int:
+        return 2 if self.mirror else 1
 
     def for_scale(self, trained_scale: int) -> "Protocol":
         """The scales for a model trained at one S other than 256 (VGG paper, section 4.2)."""
@@ -56,6 +61,7 @@ class Protocol:
         return dataclasses.replace(self, scales=scales)
 
     def short_sides(self, side: int) -> list[int]:
+        """The scales in pixels, for a model whose input is `side` by `side`."""
         return [round(scale * side / PAPER_SIDE) for scale in self.scales]
 
 
@@ -75,20 +81,29 @@ CENTER = PROTOCOLS["center"]
 
 
 def find_protocol(name: str, scales: Sequence[int] | None = None) -> Protocol:
+    """The protocol called `name`, with `scales` in place of its own if they are given."""
     require_choice("protocol", name, PROTOCOLS)
     if scales is None:
         return PROTOCOLS[name]
+    if not isinstance(scales, Iterable):
+        raise UsageError(f"`scales` must be a list, such as [256, 384]; received {scales!r}.")
+    scales = tuple(scales)
     for scale in scales:
         require_count("scales", scale, PAPER_SIDE)
     if not scales or max(scales) > MAX_SCALE:
-        raise UsageError(f"`scales` needs values from {PAPER_SIDE} to {MAX_SCALE}; got {scales}.")
-    return dataclasses.replace(PROTOCOLS[name], scales=tuple(scales))
+        raise UsageError(
+            f"`scales` needs values from {PAPER_SIDE} to {MAX_SCALE}; got {list(scales)}."
+        )
+    return dataclasses.replace(PROTOCOLS[name], scales=scales)
 
 
 def protocol_for(model: str, own: Protocol | None, scale: int, asked: Protocol) -> Protocol:
     """What `asked` means for a model that was trained at `scale`, or on views of its `own`."""
     if own is not None and asked not in (CENTER, own):
-        raise UsageError(f"{model} is tied to its own descriptor; drop `protocol` and `scales`.")
+        raise UsageError(
+            f"{model} is an SVM that always uses the scales it was trained at; drop `protocol` "
+            "and `scales`."
+        )
     return own or asked.for_scale(scale)
 
 
@@ -114,7 +129,7 @@ def crop_windows(layout: str, size: Size, side: int) -> list[Window]:
     if layout == "grid":
         xs, ys = spread(width - side, 5), spread(height - side, 5)
         return [(x, y, side, side) for y in ys for x in xs]
-    short = (width + height - abs(width - height)) // 2
+    short = (width + height - abs(width - height)) // 2  # `min`, which does not take tensors.
     windows = []
     for left, top in zip(spread(width - short, 3), spread(height - short, 3), strict=True):
         windows += [*corners_and_center(left, top, short, short), (left, top, short, short)]
@@ -127,13 +142,13 @@ def decode_for(photo: Photo, short_side: int) -> Image.Image:
 
 
 def take_crops(image: Image.Image, size: Size, protocol: Protocol, side: int) -> list[np.ndarray]:
-    """The protocol's crops of a decoded photo whose full size is `size`; each mirror follows."""
+    """The protocol's crops of a photo whose full size is `size`, each followed by its mirror."""
     crops = []
     for short_side in protocol.short_sides(side) if protocol.crops else ():
         resized = with_short_side(size, short_side)
         windows = crop_windows(str(protocol.crops), resized, side)
         source = image
-        # Resize once if the crops overlap; in a panorama, only where they lie.
+        # Overlapping crops share one resize. In a panorama, only the cropped parts are resized.
         if resized[0] * resized[1] < len(windows) * side * side:
             source = image.resize(resized, Image.Resampling.BILINEAR)
         for window in windows:

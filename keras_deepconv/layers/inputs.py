@@ -18,6 +18,12 @@ class InputAdapter(keras.layers.Layer):
     """Turns the output of `preprocess_input` into what a checkpoint was trained on.
 
     One grey channel becomes three equal ones. The layer has no weights.
+
+    Args:
+        order: The checkpoint's channel order, "rgb" or "bgr".
+        mean: What it subtracts from each channel, in 0-255 units and in that order.
+        std: What it then divides each channel by.
+        kwargs: Those of any Keras layer, such as `name`.
     """
 
     def __init__(

@@ -21,6 +21,8 @@ class ModelInfo(keras.layers.Layer):
     Args:
         class_names: One name or WordNet id for each output.
         provenance: JSON text: the network, its first weights, their licence, measured accuracy.
+        format_version: That of a stored layer. A newer one than this release knows is refused.
+        kwargs: Those of any Keras layer, such as `name`.
     """
 
     def __init__(

@@ -13,6 +13,7 @@ from keras_deepconv.records import KERAS_INPUT
 GREY_MEAN = float(np.dot(KERAS_INPUT.mean, (0.114, 0.587, 0.299)))
 
 
+@keras.saving.register_keras_serializable(package="keras_deepconv")
 def preprocess_input(x: Any, data_format: str | None = None) -> Any:
     """Turns RGB pixels in 0-255 into what the builders take, leaving `x` unchanged.
 
@@ -22,6 +23,16 @@ def preprocess_input(x: Any, data_format: str | None = None) -> Any:
     Args:
         x: An image or a batch, as a NumPy array, a tensor or a Keras symbolic tensor.
         data_format: "channels_last" or "channels_first"; by default, Keras's setting.
+
+    Returns:
+        Floats of the same shape and kind, in BGR order with ImageNet's mean colour subtracted.
+
+    Raises:
+        UsageError: If `x` has neither three channels nor one.
+
+    Example:
+        >>> model = applications.VGG16()
+        >>> probabilities = model.predict(applications.preprocess_input(rgb_batch))
     """
     data_format = data_format or keras.config.image_data_format()
     require_choice("data_format", data_format, ("channels_last", "channels_first"))
@@ -34,7 +45,7 @@ def preprocess_input(x: Any, data_format: str | None = None) -> Any:
             f"received shape {tuple(x.shape)}."
         )
     if keras.backend.is_keras_tensor(x) and axis == -1:
-        # As a layer, it tells `Classifier` that the model normalises for itself.
+        # As one layer it is saved with the model, and can be folded into the first kernel.
         return PreprocessInput()(x)
     mean = np.array([GREY_MEAN] if x.shape[axis] == 1 else KERAS_INPUT.mean)
     mean = mean if axis == -1 else mean[:, None, None]
@@ -47,7 +58,14 @@ def preprocess_input(x: Any, data_format: str | None = None) -> Any:
 
 @keras.saving.register_keras_serializable(package="keras_deepconv")
 class PreprocessInput(keras.layers.Layer):
-    """`preprocess_input` as a layer, for models that take RGB pixels in 0-255."""
+    """`preprocess_input` as a layer, for models that take RGB pixels in 0-255.
+
+    Args:
+        kwargs: Those of any Keras layer, such as `name`.
+
+    Example:
+        >>> model = keras.Sequential([PreprocessInput(), applications.VGG16()])
+    """
 
     def __init__(self, **kwargs: Any) -> None:
         # bfloat16 cannot hold the mean, so this layer ignores a mixed-precision policy.

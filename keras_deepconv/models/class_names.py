@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from keras_deepconv._util.files import Location, local_path
-from keras_deepconv.data.formats.tables import read_text
 from keras_deepconv.errors import UsageError, some_of
 from keras_deepconv.labels import Classes
 from keras_deepconv.models.thresholds import THRESHOLDS_KEY
@@ -19,6 +18,9 @@ def read_class_names(class_names: ClassNames) -> tuple[str, ...] | None:
     if class_names is None:
         return None
     if isinstance(class_names, str | os.PathLike):
+        # Importing this would take a tenth of the time that an exported model needs to start.
+        from keras_deepconv.data.formats.tables import read_text
+
         path = local_path(class_names, "class_names")
         if not os.path.isfile(path):  # noqa: PTH113 (Path raises on a name that is too long.)
             raise UsageError(

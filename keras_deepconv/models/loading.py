@@ -34,7 +34,7 @@ _KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
 
 def load(choice: ModelChoice) -> saved.LabelledModel:
     model, provenance = load_keras(choice)
-    return saved.label(
+    labelled = saved.label(
         model,
         choice.name,
         choice.class_names,
@@ -42,6 +42,7 @@ def load(choice: ModelChoice) -> saved.LabelledModel:
         preprocessing=_preprocessing_of(choice),
         is_ours=_is_built_by_name(choice),
     )
+    return dataclasses.replace(labelled, can_change=isinstance(choice.saved, keras.Model))
 
 
 def load_graph(choice: ModelChoice) -> tuple[Graph, dict[str, Any]]:
@@ -178,7 +179,8 @@ def _why_no_model(folder: RunFolder) -> str:
     if Path(folder.location).is_file():
         return (
             f"{folder.location} is not a .keras, .tflite or .onnx model. If it holds weights, "
-            "name its network as `model` and give the file as `weights`."
+            "name its network as `model` and give the file as `weights`. If it is a whole model "
+            "in an older format, load it with Keras and save it as .keras."
         )
     return f"{folder.location} is not a run folder: it has no {MODEL}."
 

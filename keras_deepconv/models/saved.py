@@ -37,6 +37,7 @@ class LabelledModel:
         provenance: The network, its first weights, their licence, and measured accuracy.
         untouched: The Keras model that `graph` was made from.
         is_ours: Whether we built that model. Rewrites of any other are checked before use.
+        can_change: Whether a user still holds that model, and may train it further.
     """
 
     name: str
@@ -45,6 +46,7 @@ class LabelledModel:
     provenance: dict[str, Any] = field(default_factory=dict)
     untouched: Untouched | None = None
     is_ours: bool = True
+    can_change: bool = False
 
     @property
     def side(self) -> int:

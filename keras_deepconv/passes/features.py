@@ -25,7 +25,8 @@ class FeatureSettings:
         scales: Short sides at which to run densely over the photo and its mirror, as the VGG
             paper does. By default, the centre crop is used.
         combine: "average" or "stack" those scales.
-        normalize: Give each network's vector, and the whole, length 1. By default, with `scales`.
+        normalize: Scale each network's vector, and the joined vector, to length 1. By default
+            this is done only with `scales`.
     """
 
     layers: Sequence[str] = ()
@@ -49,8 +50,11 @@ class FeatureSettings:
 
 def layer_outputs(graph: Graph, settings: FeatureSettings) -> dict[str, Graph]:
     """A graph that ends at each of the chosen layers."""
+    names = settings.layer_names
+    if not names:
+        names = [graph.maker(classifier_step(graph).inputs[0]).layer.name]
     outputs = {}
-    for name in settings.layer_names or [graph.maker(classifier_step(graph).inputs[0]).layer.name]:
+    for name in names:
         opened, tensor = graph, graph.activation_of(name)
         if settings.before_activation:
             opened, before = split_activation(graph, graph.maker(tensor))

@@ -1,5 +1,7 @@
 import csv
+import io
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 
 import keras
 import numpy as np
@@ -47,6 +49,31 @@ def test_every_form_of_one_photo_gets_the_models_answer_on_its_centre_crop(
     np.testing.assert_allclose(classifier.probabilities(forms), expected.repeat(7, 0), atol=1e-6)
     for form in (*forms, PHOTO[None], iter([PHOTO])):
         np.testing.assert_allclose(classifier.probabilities(form), expected, atol=1e-6)
+
+
+def test_file_objects_are_photos_and_are_read_before_their_generator_goes_on(classifier, tmp_path):
+    (path := tmp_path / "photo.png").write_bytes(encoded(PHOTO))
+    expected = classifier.predict(PHOTO)
+    assert list(classifier.stream(io.BytesIO(encoded(PHOTO)))) == [("photo 0", expected[0])]
+
+    def opened():
+        for _ in range(3):
+            with path.open("rb") as file:
+                yield file
+        yield file
+
+    names, results = zip(*classifier.stream(opened()), strict=True)
+    assert names[:3] == (str(path),) * 3
+    assert [result[0].id for result in results[:3]] == [expected[0][0].id] * 3
+    assert isinstance(results[3], ImageError) and "closed" in str(results[3])
+
+
+@pytest.mark.parametrize("setting", [{"batch_size": 4}, {"runtime": "openvino"}])
+def test_settings_for_crops_are_refused_with_a_dense_protocol(setting, model):
+    if "runtime" in setting and not find_spec("openvino"):
+        pytest.skip("needs the all extra")
+    with pytest.raises(UsageError, match=f"`{next(iter(setting))}.*` has no effect"):
+        Classifier(model, preprocessing="caffe", protocol="dense", **setting)
 
 
 def test_predictions_come_best_first_with_names(classifier):

@@ -187,8 +187,10 @@ def test_an_ensemble_matches_classes_by_name_and_decodes_once(tmp_path, monkeypa
         Classifier([first, with_info(small_model(activation=None), ["a", "b", "d"], {})])
 
 
-def test_crops_fill_batches_across_photos_within_the_budget(vgg16, monkeypatch):
-    runtime, sizes = KerasRuntime(label(vgg16, "vgg16")), []
+def test_crops_fill_batches_across_photos_within_the_budget(monkeypatch):
+    wide = [keras.layers.Conv2D(64, 1), keras.layers.GlobalMaxPooling2D(), keras.layers.Dense(1000)]
+    model = keras.Sequential([keras.Input((224, 224, 3)), *wide])  # As wide as VGG's first map.
+    runtime, sizes = KerasRuntime(label(model, "wide", preprocessing="rgb")), []
     monkeypatch.setattr(
         runtime, "run_crops", lambda x: sizes.append(len(x)) or np.zeros((len(x), 1000))
     )

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from keras_deepconv import Classifier, applications, benchmark, passes
 from keras_deepconv.applications import assemble, preprocess_input
+from keras_deepconv.errors import WeightsError
 from keras_deepconv.layers import WinogradConv2D, winograd_transforms
 from keras_deepconv.networks.blocks import Top
 from keras_deepconv.passes.winograd_rewrite import winograd_for_training
@@ -106,6 +107,13 @@ def test_a_gpu_keeps_its_own_convolutions_and_a_rewritten_model_saves(tmp_path):
     reloaded = keras.saving.load_model(tmp_path / "m.keras")
     assert any(isinstance(layer, WinogradConv2D) for layer in reloaded.layers)
     assert_close(reloaded.predict(x, verbose=0), model(x))
+
+
+def test_a_stored_winograd_layer_loads_only_if_it_is_3x3():
+    stored = {"filters": 2, "kernel_size": 3, "tile": 4, "activation": "relu"}
+    assert stored.items() <= WinogradConv2D.from_config(stored).get_config().items()
+    with pytest.raises(WeightsError, match="3x3"):
+        WinogradConv2D.from_config(stored | {"kernel_size": 5})
 
 
 def test_winograd_gradients_are_tensorflows_and_train_the_same_weights():

@@ -1,7 +1,7 @@
 """Runs a Keras model: rewritten for speed, in whichever library is fastest on this device."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -69,6 +69,7 @@ class KerasRuntime(Runtime):
         crop_bytes = tensorflow_functions.bytes_per_pixel(model.graph) * self.side**2
         self.largest_batch = max(int(ACTIVATION_BUDGET / crop_bytes), 1) * replicas
         self.batch_size = (max(32, 2 * core_count()) if self._on_cpu else 64) * replicas
+        self._compiled_weights: bytes | None = None
 
     def digest(self) -> str:
         require_usable_tensorflow()
@@ -82,16 +83,28 @@ class KerasRuntime(Runtime):
             )
 
     def run_crops(self, crops: np.ndarray) -> np.ndarray:
-        require_usable_tensorflow()
+        self._prepare_to_run()
         return self._on_crops(crops)
 
     def run_dense(self, scales: Sequence[np.ndarray]) -> np.ndarray:
-        require_usable_tensorflow()
+        self._prepare_to_run()
         if self.own_protocol is None:
             return self._dense_answer(self._score_maps, scales)
         means = [_mean_of_each_view(maps, scales) for maps in self._feature_maps]
         answer = averaging.from_descriptors(np, self._graph, descriptor_steps(self._graph), means)
         return keras.ops.convert_to_numpy(answer)
+
+    def _prepare_to_run(self) -> None:
+        """Compiled functions hold copies of the weights, so they go when the weights change."""
+        require_usable_tensorflow()
+        if self._model.can_change and (weights := self._sample_weights()) != self._compiled_weights:
+            for compiled in ("_on_crops", "_score_maps", "_feature_maps"):
+                vars(self).pop(compiled, None)
+            self._compiled_weights = weights
+
+    @functools.cached_property
+    def _sample_weights(self) -> Callable[[], bytes]:
+        return tensorflow_functions.weight_sampler(self._graph)
 
     def _dense_answer(self, score_maps: Function, scales: Sequence[np.ndarray]) -> np.ndarray:
         multi_label = bool(self.provenance.get(MULTI_LABEL_KEY))
@@ -129,10 +142,10 @@ class KerasRuntime(Runtime):
             if self._model.is_ours or isinstance(error, UsageError):
                 raise
         if self._asked == "openvino":
-            raise UsageError(f"In OpenVINO, {self.name} answers otherwise; drop `runtime`.")
+            raise UsageError(f"OpenVINO changes the answers of {self.name}; drop `runtime`.")
         if self._precision != "float32":
-            raise UsageError(f"In bfloat16, {self.name} answers otherwise; drop `precision`.")
-        log.info(f"The faster form of {self.name} answers otherwise, so it runs as it is.")
+            raise UsageError(f"bfloat16 changes the answers of {self.name}; drop `precision`.")
+        log.info(f"Optimizing {self.name} changes its answers, so it runs as it is.")
         return self._model.reference
 
     def _rewritten(self) -> tuple[Function, str]:

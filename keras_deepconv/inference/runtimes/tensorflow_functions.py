@@ -18,6 +18,8 @@ from keras_deepconv.passes.optimizing import optimize
 
 Function = Callable[[np.ndarray], np.ndarray]
 
+_SAMPLED_WEIGHTS = 128  # About this many of each variable's.
+
 
 def bytes_per_pixel(graph: Graph) -> float:
     """The memory that activations need: about three times the largest, in float32."""
@@ -52,6 +54,21 @@ def traced(graph: Graph, dtype: str = "uint8") -> Function:
         return function(tf.constant(x)).numpy()
 
     return call
+
+
+def weight_sampler(graph: Graph) -> Callable[[], bytes]:
+    """A quick function whose result changes when the graph's weights are trained or replaced."""
+
+    def sample() -> tf.Tensor:
+        parts = [tf.zeros(0)]
+        for variable in graph.variables:
+            # An odd step reaches every filter, since their number is nearly always even.
+            step = 2 * (math.prod(variable.shape) // _SAMPLED_WEIGHTS // 2) + 1
+            parts.append(tf.cast(tf.reshape(variable.value, [-1])[::step], tf.float32))
+        return tf.concat(parts, 0)
+
+    function = tf.function(sample, autograph=False).get_concrete_function()
+    return lambda: function().numpy().tobytes()
 
 
 def on_any_size(graph: Graph, budget: int = ACTIVATION_BUDGET) -> Function:
