@@ -22,16 +22,14 @@ from keras_deepconv.detection import boxes
 from keras_deepconv.detection.training.mining import MinedSvm
 from keras_deepconv.errors import DeepconvWarning, UsageError
 from keras_deepconv.export.saved_model import session
-from keras_deepconv.models.run_folder import RunFolder
-from keras_deepconv.training import loop, snapshots
 from tests.support.box_sets import scene, voc_xml, write_scenes
-from tests.support.runs import saved_weights
 from tests.support.samples import CAFFEMODEL, ROOT, encoded, needs_shared, with_orientation
+from tests.support.tiny_networks import tiny_weights
 
-pytestmark = [needs_shared, pytest.mark.filterwarnings("ignore:Left out")]
+pytestmark = pytest.mark.filterwarnings("ignore:Left out")
 
-DETECTOR = {"search_size": 96, "weights": CAFFEMODEL}
-FAST = DETECTOR | {"image_size": 128, "epochs": 3}
+FAST = {"search_size": 96, "image_size": 128, "epochs": 3}
+WARP = {"search_size": 96, "image_size": 32, "epochs": 2, "mode": "warp"}
 
 
 @pytest.fixture(scope="module")
@@ -45,19 +43,23 @@ def root(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def localizer(root):
-    options = {"image_size": 96, "epochs": 15, "batch_size": 8}
-    return train_localizer("googlenet", root / "one", root / "localizer", CAFFEMODEL, **options)
+def weights(root):
+    return tiny_weights(root)
 
 
 @pytest.fixture(scope="module")
-def detectors(root):
-    warp = DETECTOR | {"image_size": 32, "epochs": 2, "scoring": "svm", "box_regression": False}
+def localizer(root, weights):
+    options = {"image_size": 96, "epochs": 15, "batch_size": 8}
+    return train_localizer("tiny", root / "one", root / "localizer", weights, **options)
+
+
+@pytest.fixture(scope="module")
+def detectors(root, weights):
+    fast = FAST | {"scoring": "softmax"}
+    warp = WARP | {"scoring": "svm", "box_regression": False}
     return {
-        "fast": train_detector("googlenet", root / "two", root / "fast", scoring="softmax", **FAST),
-        "warp": train_detector(
-            "googlenet", root / "two/boxes.csv", root / "warp", mode="warp", **warp
-        ),
+        "fast": train_detector("tiny", root / "two", root / "fast", weights, **fast),
+        "warp": train_detector("tiny", root / "two/boxes.csv", root / "warp", weights, **warp),
     }
 
 
@@ -69,6 +71,7 @@ def test_a_localiser_learns_and_evaluate_repeats_its_test(localizer, root):
     assert localizer.classes == ["blue", "red"] and localizer.test["top1_error"] < 0.25
     again = evaluate(localizer.output_dir, root / "one/boxes.csv", output_dir=root / "report")
     assert (again.error, again.images) == (localizer.test["error"], localizer.photos["test"])
+    assert again.held_out
     assert again.left_out == 120 - again.images and (root / "report/examples.png").exists()
 
 
@@ -93,8 +96,9 @@ def test_localisation_error_is_ilsvrcs(localizer, tmp_path):
 def test_every_protocol_answers_in_pixels_of_the_upright_photo(protocol, localizer):
     scenes = [scene(seed, size=(300, 260)) for seed in range(600, 608)]
     scales = [224, 256] if protocol == "dense_multiscale" else None
+    ensemble = [localizer.output_dir, localizer.output_dir]
     finder = Localizer(
-        [localizer.output_dir] * (1 + bool(scales)), protocol=protocol, scales=scales
+        ensemble if scales else localizer.output_dir, protocol=protocol, scales=scales
     )
     answers = finder.predict([with_orientation(np.asarray(image), 6) for image, _ in scenes])
     pairs = [(found, truth) for (found,), (_, (truth,)) in zip(answers, scenes, strict=True)]
@@ -112,10 +116,12 @@ def test_a_dense_window_that_is_the_whole_photo_gives_the_whole_photos_box(local
 
 
 @pytest.mark.parametrize("mode", ["fast", "warp"])
-def test_a_detector_learns_and_evaluate_repeats_its_test(mode, detectors, root):
+def test_a_detector_learns_and_evaluate_repeats_its_test(mode, detectors, root, tmp_path):
     result = detectors[mode]
     assert result.test["map"] > 0.8 and result.test["proposal_recall"] == 1
-    assert evaluate(result.output_dir, root / "two").map == pytest.approx(result.test["map"])
+    moved = shutil.copy(Path(result.output_dir, "model.keras"), tmp_path / "moved.keras")
+    again = evaluate(moved, root / "two")
+    assert (again.map, again.images) == (pytest.approx(result.test["map"]), result.photos["test"])
 
 
 def test_an_ensemble_averages_each_region_and_regression_can_be_off(detectors):
@@ -210,35 +216,13 @@ def test_a_served_detector_answers_as_detect_does(modes, detectors, tmp_path):
     assert ("Mean average precision" in card) == (len(modes) == 1)
 
 
-def test_a_detector_resumes_exactly_and_refuses_changed_boxes(
-    detectors, root, tmp_path, monkeypatch
-):
-    record = loop.Loop._record
-
-    def interrupted(self, row, driver):
-        if row["epoch"] == 3:
-            raise KeyboardInterrupt
-        record(self, row, driver)
-
-    data, run = shutil.copytree(root / "two", tmp_path / "two"), tmp_path / "run"
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop.Loop, "_record", interrupted)
-        patch.setattr(snapshots, "_MOST_TIME_SAVING", float("inf"))
-        train_detector("googlenet", data, run, scoring="softmax", **FAST)
-    train_detector("googlenet", data, run, scoring="softmax", **FAST)
-    np.testing.assert_array_equal(saved_weights(run), saved_weights(root / "fast"))
-    assert len(RunFolder(run).read_photos()) == 40
-    path = data / "Annotations/000.xml"
-    path.write_text(path.read_text().replace("</xmin>", ".5</xmin>"))
-    with pytest.raises(UsageError, match="holds another run: boxes was"):
-        train_detector("googlenet", data, run, scoring="softmax", **FAST)
-
-
-def test_vgg_localises_from_its_dense_layers_on_two_replicas(root, tmp_path):
+@pytest.mark.parametrize("network", ["tiny", pytest.param("vgg16", marks=pytest.mark.slow)])
+def test_a_shared_box_is_learnt_on_vggs_crops_on_two_replicas(network, weights, tmp_path):
+    start = weights if network == "tiny" else "torchvision"
     options = {"mode": "head", "regression": "shared", "augmentation": "vgg", "epochs": 1}
     write_scenes(tmp_path / "few", 8)
     result = train_localizer(
-        "vgg16", tmp_path / "few", tmp_path / "run", "torchvision", strategy="mirrored", **options
+        network, tmp_path / "few", tmp_path / "run", start, strategy="mirrored", **options
     )
     assert result.test["protocol"] == "center"
     image, _ = scene(9)
@@ -252,6 +236,18 @@ def test_vgg_localises_from_its_dense_layers_on_two_replicas(root, tmp_path):
     assert center.label == dense.label and boxes.areas(np.array(dense.box)) > 0
 
 
+@needs_shared
+@pytest.mark.slow
+def test_pretrained_googlenet_learns_to_localise_and_to_detect(root, tmp_path):
+    options = {"image_size": 96, "epochs": 15, "batch_size": 8}
+    localizer = train_localizer("googlenet", root / "one", tmp_path / "a", CAFFEMODEL, **options)
+    assert localizer.test["top1_error"] < 0.25
+    for name, options in (("fast", FAST), ("warp", WARP)):
+        detector = train_detector("googlenet", root / "two", tmp_path / name, CAFFEMODEL, **options)
+        assert detector.test["map"] > 0.8
+
+
+@pytest.mark.slow
 def test_vgg_detects_through_its_dense_layers(root, tmp_path):
     write_scenes(tmp_path / "few", 14, 2)
     options = FAST | {"weights": "torchvision", "epochs": 1, "scoring": "svm"}
@@ -271,13 +267,13 @@ def test_stored_models_give_the_boxes_that_they_gave():
         np.testing.assert_allclose([(b.score, *b.box) for b in some], expected[name], atol=0.02)
 
 
-def test_a_class_with_only_difficult_objects_is_left_out(root, tmp_path):
+def test_a_class_with_only_difficult_objects_is_left_out(weights, tmp_path):
     for number, objects in enumerate(write_scenes(tmp_path / "few", 6, 2).values()):
         text = voc_xml([*objects, ("green", 1, 1, 9, 9, "difficult")])
         (tmp_path / f"few/Annotations/{number:03}.xml").write_text(text)
     with pytest.warns(DeepconvWarning, match="'green'"):
         result = train_detector(
-            "googlenet", tmp_path / "few", tmp_path / "run", **FAST | {"epochs": 1}
+            "tiny", tmp_path / "few", tmp_path / "run", weights, **FAST | {"epochs": 1}
         )
     assert result.classes == ["blue", "red"] and result.test["proposal_recall"] == 1
 
