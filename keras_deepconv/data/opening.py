@@ -27,9 +27,7 @@ class UnknownLayout(DataError):
     """No reader fits a folder. Its photos can still be used by jobs that need no labels."""
 
 
-def open_source(
-    data: Location, options: DataOptions = NO_OPTIONS, multi_label: bool = False
-) -> Source:
+def open_source(data: Location, options: DataOptions = NO_OPTIONS) -> Source:
     """Opens labelled photos: a folder in any known layout, a table, or `tfds:NAME`.
 
     Raises:

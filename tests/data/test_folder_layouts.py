@@ -182,3 +182,11 @@ def test_class_folders_with_a_table_for_each_split_as_in_gtsrb(tmp_path):
         ],
         ["Meta/0.png"],
     )
+
+
+def test_folders_are_not_classes_while_a_label_table_is_unclear(tmp_path):
+    table = "images/1.png  1.0  mono\nimages/2.png  0.0  poly\n"
+    write(tmp_path, "doc/1.png src/images/1.png src/images/2.png", **{"src/labels.csv": table})
+    with pytest.raises(DataError, match="under '2', '3'. Pass `label_column`"):
+        read(tmp_path)
+    assert read(tmp_path, label_column="3")[0] == ["src/images/1.png mono", "src/images/2.png poly"]

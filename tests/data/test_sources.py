@@ -52,6 +52,7 @@ def test_a_class_called_train_is_a_class(tmp_path):
     assert (source.class_names, source.given_splits()) == (["car", "train"], set())
 
 
+@pytest.mark.filterwarnings("ignore:Left out")
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
@@ -108,7 +109,7 @@ def test_labels_that_differ_in_case_are_one_class_unless_they_are_letters(tmp_pa
 
 @given(st.text("=+-@'\",;ab é", min_size=1).filter(lambda text: text == text.strip()))
 def test_any_label_that_we_write_is_inert_and_reads_back(tmp_path_factory, label):
-    path = tmp_path_factory.getbasetemp() / "round_trip.csv"
+    path = tmp_path_factory.getbasetemp() / "round_trip" / "t.csv"
     text = files.csv_text(("file", "label"), [("a.jpg", label)])
     files.write_text(path, text)
     assert list(csv.reader(text.splitlines()))[1][1][0] not in "=+-@"

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from keras_deepconv.data.formats.folder_tree import ClassFolder, find_class_folders, folder_tree
 from keras_deepconv.data.formats.other_annotations import other_annotations
+from keras_deepconv.data.formats.photo_tables.columns import find_label_columns
 from keras_deepconv.data.formats.reader import WITHOUT_TABLES, Reader
-from keras_deepconv.data.formats.split_lists import listed_splits
+from keras_deepconv.data.formats.split_lists import listed_splits, split_of_table
 from keras_deepconv.data.options import FROM_FOLDERS
 from keras_deepconv.data.source import TRAIN, Example, FileSource
 from keras_deepconv.errors import DataError
@@ -70,11 +71,24 @@ class ClassFolders(Reader):
                 "`train-detector` and `train-localizer`. If its folders are classes too, pass "
                 f"{self.how_to_choose()}."
             )
+        if table := self._unclear_label_table():
+            return f"The folders of {root} may not be its classes, given {table}. {WITHOUT_TABLES}"
         counts = Counter(name.rpartition("/")[0] for name in listing.photos)
         try:
             return find_class_folders(folder_tree(counts.items()), trust_names)
         except DataError as error:
             return f"{root} {error}"
+
+    def _unclear_label_table(self) -> str | None:
+        """A table that is named like `labels.csv`, but whose label column cannot be told."""
+        for name, table in self.folder.tables.items():
+            is_held_out = split_of_table(name) not in (TRAIN, None)
+            if "label" in table.path.stem.lower() and len(table.headings) > 1 and not is_held_out:
+                try:
+                    find_label_columns(table, None)
+                except DataError:
+                    return name
+        return None
 
 
 def _spellings_in_training(classes: Sequence[ClassFolder]) -> dict[str, str]:

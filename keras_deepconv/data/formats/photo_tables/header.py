@@ -17,6 +17,12 @@ def is_file_heading(cell: str) -> bool:
     return plain_heading(cell) in FILE_HEADINGS
 
 
+def is_usual_header(cells: Sequence[str]) -> bool:
+    """Whether a row has a usual heading for files and one for labels."""
+    plain = set(map(plain_heading, cells))
+    return not plain.isdisjoint(FILE_HEADINGS) and not plain.isdisjoint(LABEL_HEADINGS)
+
+
 def find_header(
     sample: Sample, candidates: Sequence[int], names_photo: NamesPhoto
 ) -> tuple[list[str] | None, int]:
@@ -32,8 +38,7 @@ def find_header(
 
     top = sample[: MOST_TITLE_ROWS + 1]
     for position, cells in enumerate(top):
-        plain = set(map(plain_heading, cells))
-        if plain & set(FILE_HEADINGS) and plain & set(LABEL_HEADINGS) and not has_photo(cells):
+        if is_usual_header(cells) and not has_photo(cells):
             return cells, position + 1
     first = next((index for index, cells in enumerate(sample) if has_photo(cells)), len(top))
     above = list(enumerate(sample[:first]))

@@ -13,6 +13,7 @@ from keras_deepconv.data.formats.photo_tables.header import (
     Sample,
     find_header,
     is_file_heading,
+    is_usual_header,
 )
 from keras_deepconv.data.formats.photo_tables.locating import PhotoLocator
 from keras_deepconv.data.formats.tables import (
@@ -117,6 +118,10 @@ def _best_parser(path: Path, locator: PhotoLocator) -> tuple[_Parser, Sample, Na
     """The parser that finds the most photos, its first rows, and the test that found them."""
     parsers = _parsers(path, read_text(path))
     samples = [_sample(parse) for parse in parsers]
+    for parse, sample in zip(parsers, samples, strict=True):
+        if sample and is_usual_header(sample[0]):  # That settles the delimiter.
+            parsers, samples = [parse], [sample]
+            break
     # Each test is looser or slower than the one before. The last two find missing photos.
     for names_photo in (locator.is_path, locator.is_nearby, has_photo_suffix, is_file_heading):
         counts = [_photos_by_column(sample, names_photo) for sample in samples]
