@@ -143,5 +143,5 @@ def _samples(
         chosen = [np.flatnonzero(targets) for targets in batch["label_sets"]]
     else:
         chosen = list(batch["labels"][:, None])
-    labels = [[source.class_names[index] for index in row] for row in chosen]
+    labels = [[source.class_names[index] for index in row.tolist()] for row in chosen]
     return list(crops.clip(0, 255).astype(np.uint8)), labels

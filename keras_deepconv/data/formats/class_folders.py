@@ -27,7 +27,9 @@ class ClassFolders(Reader):
 
     def read(self) -> FileSource:
         examples, unlabelled = self.photos()
-        layout, origin, lists = "class folders", None, []
+        layout = "class folders"
+        origin: str | None
+        lists: list[str] = []
         if any(example.split for example in examples):
             layout, origin = "class folders and split folders", "the folders' names"
         else:
