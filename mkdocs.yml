@@ -10,7 +10,7 @@ nav:
   - Start: index.md
   - Networks: networks.md
   - Weights: weights.md
-  - Moving here: moving.md
+  - Moving from Keras or torchvision: moving.md
   - Predicting and evaluating: evaluation.md
   - Data: data.md
   - Transfer: transfer.md
