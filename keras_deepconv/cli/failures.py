@@ -5,6 +5,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 from keras_deepconv._util.files import keras_home
 from keras_deepconv.cli.invocation import Invocation
@@ -71,10 +72,17 @@ def _full_disk_message(error: BaseException, invocation: Invocation) -> str:
 
 
 def _place(error: BaseException, invocation: Invocation) -> str:
-    """The path that the error names, or else the folders that the command writes to."""
+    """Where the write failed, in words that the user knows."""
+    path, output_dir = _path_named_by(error), invocation.settings.get("output_dir")
+    if path is None:
+        return output_dir or f"{keras_home()} or {tempfile.gettempdir()}"
+    if output_dir and Path(path).is_relative_to(output_dir):
+        return output_dir  # The file itself is a temporary one, and has been deleted.
+    return path
+
+
+def _path_named_by(error: BaseException) -> str | None:
     if isinstance(error, OSError) and error.filename:
         return str(error.filename2 or error.filename)  # A failed copy names its target second.
     named = _TENSORFLOW_PATH.search(str(error)) or _HDF5_PATH.search(str(error))
-    if named:
-        return named[1].strip()
-    return invocation.settings.get("output_dir") or f"{keras_home()} or {tempfile.gettempdir()}"
+    return named[1].strip() if named else None

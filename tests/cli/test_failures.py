@@ -120,6 +120,13 @@ def test_a_full_disk_is_named_and_no_batch_size_is_advised(write, place, outcome
     assert "batch" not in line
 
 
+def test_the_output_folder_is_named_in_place_of_a_temporary_file_in_it(outcome):
+    message = (
+        "{{function_node SaveV2}} runs/a/ckpt_temp/part-0; No space left on device [Op:SaveV2]"
+    )
+    assert "The disk is full: cannot write to runs/a. " in outcome(exhausted(message))[1]
+
+
 def test_a_used_up_quota_is_named_even_behind_another_error(outcome):
     def job():
         try:

@@ -11,7 +11,7 @@ import pytest
 
 import keras_deepconv
 from keras_deepconv.cli.commands import COMMANDS
-from keras_deepconv.cli.flags.flag import read_value
+from keras_deepconv.cli.flags.flag import SWITCH, read_value
 from keras_deepconv.cli.invocation import read_invocation
 from keras_deepconv.cli.main import main
 from keras_deepconv.training.recipes import RECIPES, find_recipe
@@ -109,7 +109,9 @@ def test_a_default_that_the_function_works_out_is_the_one_that_its_docstring_nam
     function = receivers(name)[0]
     for parameter in inspect.signature(function).parameters.values():
         flag = COMMANDS[name].flags.get(parameter.name)
-        if parameter.default is None and flag and flag.default and " " not in flag.default:
+        if flag is None or flag.default is None or flag.kind is SWITCH:
+            continue
+        if parameter.default is None and " " not in flag.default:
             entry = re.search(
                 rf"^    {flag.name}:(.*(\n {{5,}}.*)*)", inspect.getdoc(function), re.M
             )

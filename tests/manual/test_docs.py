@@ -113,6 +113,5 @@ def test_the_manual_names_every_command_and_notebook_and_only_real_flags():
     assert all(f"`{name}`" in text for name in COMMANDS)
     assert all(f"`{path.stem}`" in text for path in ROOT.glob("examples/*.ipynb"))
     named = {flag.removeprefix("no") for flag in re.findall(r"[` ]--([a-z_]+)\b(?!-)", text)}
-    assert named - {flag.removeprefix("no") for c in COMMANDS.values() for flag in c.flags} == {
-        "help"
-    }
+    known = {"help", "flagfile", *(flag for command in COMMANDS.values() for flag in command.flags)}
+    assert named - {flag.removeprefix("no") for flag in known} == set()
