@@ -12,6 +12,7 @@ nav:
   - Weights: weights.md
   - Moving from Keras or torchvision: moving.md
   - Predicting and evaluating: evaluation.md
+  - Your own Keras models: own_models.md
   - Data: data.md
   - Transfer: transfer.md
   - Features: features.md

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from keras_deepconv import losses as losses
     from keras_deepconv import passes as passes
     from keras_deepconv.data.check import DataReport as DataReport
+    from keras_deepconv.detection.check import BoxDataReport as BoxDataReport
     from keras_deepconv.detection.evaluation import DetectionEvaluation as DetectionEvaluation
     from keras_deepconv.detection.evaluation import LocalizationEvaluation as LocalizationEvaluation
     from keras_deepconv.detection.finders import Detector as Detector
@@ -67,6 +68,7 @@ _SUBPACKAGES = ("applications", "layers", "losses", "passes")
 _HOMES = {
     "Augmentation": "images.augmentation",
     "Box": "detection.records",
+    "BoxDataReport": "detection.check",
     "Classifier": "inference.classifier",
     "DataError": "errors",
     "DataReport": "data.check",

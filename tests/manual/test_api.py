@@ -55,10 +55,12 @@ def can_raise(function):
     nodes = list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(function)))))
     raised = [ast.unparse(node) for node in nodes if isinstance(node, ast.Raise)]
     called = [ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)]
+    signature = inspect.signature(function)
+    returns_its_errors = "ImageError" in str(signature.return_annotation)
     return (
         any("NotImplementedError" not in statement for statement in raised)
         or any("require_" in name for name in called)
-        or bool(OPENS_FILES & set(inspect.signature(function).parameters))
+        or (bool(OPENS_FILES & set(signature.parameters)) and not returns_its_errors)
     )
 
 
@@ -81,7 +83,9 @@ def gaps(thing, text):
 
     lacking = [f"`{name}`" for name in parameters if name != "self" and not described.get(name)]
     lacking += [
-        f"`{name}` in place" for name, words in described.items() if re.match("As in ", words)
+        f"`{name}` in place"
+        for name, words in described.items()
+        if re.match("As (in|for) `", words)
     ]
     if returns and not found.keys() & {"Returns", "Yields"}:
         lacking.append("Returns")

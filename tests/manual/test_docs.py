@@ -26,6 +26,7 @@ from tests.support.samples import ROOT, write_color_photos
 
 MANUAL = re.findall(r": (\w+\.md)", (ROOT / "mkdocs.yml").read_text())
 PAGES = ["README.md", *(f"docs/{name}" for name in MANUAL), "saved_models/README.md"]
+OTHER_PROGRAMS_FLAGS = {"preload"}
 _BLOCK = re.compile(
     r"(only its flags\. -->\s*)?^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE
 )
@@ -114,4 +115,4 @@ def test_the_manual_names_every_command_and_notebook_and_only_real_flags():
     assert all(f"`{path.stem}`" in text for path in ROOT.glob("examples/*.ipynb"))
     named = {flag.removeprefix("no") for flag in re.findall(r"[` ]--([a-z_]+)\b(?!-)", text)}
     known = {"help", "flagfile", *(flag for command in COMMANDS.values() for flag in command.flags)}
-    assert named - {flag.removeprefix("no") for flag in known} == set()
+    assert named - {flag.removeprefix("no") for flag in known} - OTHER_PROGRAMS_FLAGS == set()
