@@ -1,6 +1,7 @@
 """Rewrites of a model for inference. Each takes a model and returns a new one with equal outputs.
 
-The new model shares the layers that a pass leaves alone, and has no dropout or auxiliary heads.
+The new model shares the layers that a pass leaves alone, and has no dropout, augmentation or
+auxiliary heads.
 """
 
 from keras_deepconv.passes.dense import fully_convolutional

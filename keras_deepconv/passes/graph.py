@@ -38,7 +38,7 @@ class Step:
     """One call of `layer` on the tensors numbered `inputs`.
 
     Attributes:
-        node: Keras's record of the call, kept where its arguments are more than one tensor or list.
+        node: Keras's record of the call. It is kept only if the call has other arguments too.
     """
 
     layer: Any
@@ -144,7 +144,7 @@ class Graph:
         return readers[0] if len(readers) == 1 and tensor != self.output else None
 
     def after(self, tensor: int) -> "Graph":
-        """The rest of the graph, for a `tensor` that everything after it depends on alone."""
+        """The rest of the graph, for a `tensor` that is the only input of all later steps."""
         done = {step.output for step in self.needed_for([tensor])}
         steps = tuple(_reading(s, tensor, INPUT) for s in self.steps if s.output not in done)
         return Graph(steps, self.output if steps else INPUT, self.shapes()[tensor])
@@ -154,7 +154,7 @@ class Graph:
         return next(step for step in self.steps if step.output == tensor)
 
     def activation_of(self, name: str) -> int:
-        """The output of the layer called `name`; with batch norm, of the ReLU that completes it."""
+        """The output of the layer called `name`, or of the batch norm and ReLU that follow it."""
         outputs = {step.layer.name: step.output for step in self.steps}
         if name in outputs:
             return outputs.get(f"{name}_relu", outputs[name])

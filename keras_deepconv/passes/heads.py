@@ -55,8 +55,14 @@ def logits(graph: Graph) -> Graph:
     """`graph` without its final softmax or sigmoid.
 
     Raises:
-        UsageError: If its probabilities are not the softmax or sigmoid of one of its tensors.
+        UsageError: If its probabilities are not the softmax or sigmoid of one of its tensors,
+            or if its last feature map is hidden inside a layer.
     """
+    if hiding := _step_that_hides_maps(graph):
+        raise UsageError(
+            f"Dense protocols and Grad-CAM need the feature maps inside {hiding.layer.name!r}, "
+            "which can only be run as a whole. Protocols that take crops do work."
+        )
     if ending := _find_ending(graph):
         return ending.logits
     if _kind_of_outputs(graph) == "linear":
@@ -76,6 +82,17 @@ def classifier_step(graph: Graph) -> Step:
         "This needs the model's feature vector, which is the input of its last Dense layer, and "
         "found no such layer. Those inside a subclassed model or layer cannot be reached."
     )
+
+
+def _step_that_hides_maps(graph: Graph) -> Step | None:
+    """A user's layer or subclassed model that has convolutions inside and returns a vector."""
+    for step in graph.steps:
+        if is_stock(step.layer):
+            continue
+        has_kernels = any(len(weight.shape) == 4 for weight in getattr(step.layer, "weights", ()))
+        if has_kernels and len(graph.shapes()[step.output]) == 1:
+            return step
+    return None
 
 
 @dataclass(frozen=True)

@@ -183,9 +183,16 @@ def test_dense_evaluation_refuses_what_it_would_get_wrong(build, message):
         answer(build(), protocol="dense")
 
 
-def test_grad_cam_refuses_a_model_without_logits():
-    graph = label(user_model(0, **PLAIN, head="averaged").model, "m", preprocessing="unit").graph
-    with pytest.raises(UsageError, match="need a model's logits"):
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"head": "averaged"}, "need a model's logits"),
+        ({"head": "logits", "wrapper": "subclassed"}, "need the feature maps inside"),
+    ],
+)
+def test_grad_cam_refuses_what_it_would_get_wrong(parts, message):
+    graph = label(user_model(0, **PLAIN | parts).model, "m", preprocessing="unit").graph
+    with pytest.raises(UsageError, match=message):
         GradCam(graph)
 
 

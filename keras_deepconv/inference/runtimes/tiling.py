@@ -36,8 +36,8 @@ def run_in_tiles(
 
 def _spans(length: int, most: int, stride: int, reach: int) -> Iterator[tuple[slice, slice]]:
     """Each tile's pixels, and which of its outputs are free of edge effects."""
-    # An output begins no more than half its reach before its own position.
-    before, after = -(-reach // (2 * stride)), -(-reach // stride)
+    # The pixels that an output depends on begin at most half its reach before its position.
+    before, after = math.ceil(reach / (2 * stride)), math.ceil(reach / stride)
     outputs = max(most // stride - before - after, 1)
     first = 0
     while True:
