@@ -5,10 +5,10 @@ import shutil
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
-from keras_deepconv import Classifier, extract_features, find_recipe, train
-from keras_deepconv.errors import UsageError
-from keras_deepconv.models.run_folder import RunFolder
+from keras_deepconv import Classifier, extract_features, find_recipe, finetune, train
+from keras_deepconv.errors import DeepconvWarning, UsageError
 from tests.support.runs import use_miniature
 from tests.support.samples import ROOT
 
@@ -30,15 +30,30 @@ def test_models_still_answer(model, stored):
     assert [best.label for (best,) in answers] == COLORS
 
 
-def test_a_run_still_resumes_from_its_recipe_and_checkpoint(stored, monkeypatch):
+def test_a_finished_run_is_recognised_from_its_recipe_file(stored, monkeypatch):
     use_miniature(monkeypatch)
     metrics = json.loads((stored / "run/metrics.json").read_text())
-    RunFolder(stored / "run").write_json("metrics.json", metrics | {"finished": False})
-    (stored / "run/model.keras").unlink()
+    with pytest.warns(DeepconvWarning, match="already finished"):
+        result = train("vgg-a", "photos", "run", recipe=find_recipe("recipe.json"))
+    assert (result.history, result.test) == (metrics["history"], metrics["test"])
 
-    result = train("vgg-a", "photos", "run", recipe=find_recipe("recipe.json"))
 
-    assert (result.history, result.test["top1"]) == (metrics["history"], 1)
+@pytest.mark.parametrize("folder", ["unfinished_train", "unfinished_finetune"])
+def test_an_unfinished_run_takes_the_steps_that_its_own_release_would_have(
+    folder, stored, monkeypatch
+):
+    """Both were stopped after step 5 of 12, and their settings are not passed again."""
+    use_miniature(monkeypatch)
+    assert tf.train.latest_checkpoint(f"{folder}/checkpoints").endswith("ckpt-5")
+    if folder == "unfinished_train":
+        result = train("vgg-a", "photos", folder)
+    else:
+        result = finetune("run", "photos", folder)
+
+    assert result.history[-1]["step"] == 12 and (stored / folder / "model.keras").is_file()
+    unbroken = json.loads((stored / "unbroken_histories.json").read_text())[folder]
+    for row, expected in zip(result.history, unbroken, strict=True):
+        assert {key: row[key] for key in expected} == pytest.approx(expected, rel=1e-3)
 
 
 def test_features_are_still_known_to_be_finished(stored):

@@ -13,7 +13,7 @@ import tensorflow as tf
 from keras_deepconv import Classifier, applications, evaluate, finetune, train
 from keras_deepconv.errors import DataError, DeepconvWarning, TrainingError, UsageError
 from tests.support.runs import miniature_command, saved_weights, use_miniature
-from tests.support.samples import CAFFEMODEL, ROOT, needs_shared, noise, write_color_photos
+from tests.support.samples import ROOT, noise, write_color_photos
 
 SMALL = {"image_size": 32, "batch_size": 8, "epochs": 4, "recipe": "modern", "learning_rate": 0.1}
 
@@ -21,11 +21,6 @@ SMALL = {"image_size": 32, "batch_size": 8, "epochs": 4, "recipe": "modern", "le
 @pytest.fixture
 def miniature(monkeypatch):
     use_miniature(monkeypatch)
-
-
-@pytest.fixture(scope="module")
-def photos(tmp_path_factory):
-    return write_color_photos(tmp_path_factory.mktemp("photos"), 16)
 
 
 def test_a_run_folder_is_complete_and_its_accuracy_is_on_unseen_photos(
@@ -160,10 +155,9 @@ def test_a_run_folder_can_be_in_a_bucket(miniature, photos):
 
 
 def test_a_rate_of_10_stops_with_advice_and_keeps_a_good_checkpoint(photos, tmp_path):
+    settings = {"learning_rate": 10, "image_size": 80, "batch_size": 8, "epochs": 20}
     with pytest.raises(TrainingError, match="learning_rate well below 10"):
-        train(
-            "googlenet", photos, tmp_path, learning_rate=10, image_size=80, batch_size=8, epochs=20
-        )
+        train("googlenet", photos, tmp_path, **settings)
     reader = tf.train.load_checkpoint(str(tmp_path / "checkpoints"))
     names = [name for name in reader.get_variable_to_shape_map() if name.startswith("learner")]
     assert len(names) > 100 and all(np.isfinite(reader.get_tensor(name)).all() for name in names)
@@ -249,9 +243,11 @@ def test_fine_tuning_keeps_the_head_if_training_only_harms_it(random_googlenet, 
     assert finetune(tmp_path / "a", two, tmp_path / "c", mode="head").test["top1"] == 1
 
 
-@needs_shared
-def test_a_head_on_every_stage_opens_in_the_builder_and_starts_other_runs(photos, tmp_path):
-    finetune("googlenet", photos, tmp_path / "a", CAFFEMODEL, mode="head", image_size=64)
+@pytest.mark.filterwarnings("ignore::keras_deepconv.errors.DeepconvWarning")
+def test_a_head_on_every_stage_opens_in_the_builder_and_starts_other_runs(
+    random_googlenet, photos, tmp_path
+):
+    finetune("googlenet", photos, tmp_path / "a", random_googlenet, mode="head", image_size=64)
     path = tmp_path / "a/model.keras"
     stored = keras.saving.load_model(path)
     rebuilt = applications.GoogLeNet(weights=path, classes=3, input_shape=(64, 64, 3))
@@ -260,10 +256,14 @@ def test_a_head_on_every_stage_opens_in_the_builder_and_starts_other_runs(photos
     np.testing.assert_allclose(rebuilt(x), stored(x), atol=1e-6)
     assert applications.GoogLeNet(False, path, pooling="avg").output_shape == (None, 1024)
     assert evaluate(tmp_path / "a", photos, protocol="dense").top1 == 1
-    again = train(
-        "googlenet", photos, tmp_path / "b", init_from=tmp_path / "a", epochs=1, image_size=80
+
+    still = {"epochs": 1, "image_size": 32, "learning_rate": 0, "auxiliary_weight": 0}
+    train("googlenet", photos, tmp_path / "b", init_from=tmp_path / "a", **still)
+    started = keras.saving.load_model(tmp_path / "b/model.keras")
+    assert started.get_layer("predictions").kernel.shape == (1024, 3)
+    np.testing.assert_array_equal(
+        *(model.get_layer("inception_5b_1x1").kernel for model in (started, stored))
     )
-    assert again.best_epoch == 1
 
 
 def test_data_that_cannot_train_is_refused_before_the_folder_is_made(tmp_path):
