@@ -1,4 +1,4 @@
-"""Pillow's filters in SIMD: nearly three times as fast, and equal but for rounding."""
+"""Resizing with SIMD instructions: nearly three times as fast as Pillow, and equal to rounding."""
 
 import importlib.util
 
@@ -18,7 +18,7 @@ _HAS_SIMD = importlib.util.find_spec("cykooz_resizer") is not None  # It has no 
 
 
 def fast_window(image: Image.Image, size: Size, window: Window, interpolation: str) -> np.ndarray:
-    """As `images.resized_window`."""
+    """One window of `image` as it would be if resized to `size`, with one of the `FILTERS`."""
     if not _HAS_SIMD or interpolation not in _SIMD_FILTERS or size == image.size:
         return resized_window(image, size, window, FILTERS[interpolation])
     import cykooz_resizer as simd

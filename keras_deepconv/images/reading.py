@@ -1,6 +1,5 @@
-"""The one place that reads photos: upright RGB in any format, with transparency over white."""
+"""The one place that reads photos: upright RGB from any format, with transparency over white."""
 
-import io
 import math
 import os
 import struct
@@ -11,17 +10,20 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from keras_deepconv.errors import ImageError, UsageError, first_line
+from keras_deepconv.images.bit_depth import to_8_bits
+from keras_deepconv.images.deep_files import PNG_BIT_DEPTH_POSITION, DeepTiff, decode_deep_png
 from keras_deepconv.images.file_objects import FileObject
 from keras_deepconv.images.file_objects import is_file_object as is_file_object
 from keras_deepconv.images.file_objects import read_file_object as read_file_object
+from keras_deepconv.images.formats import START_LENGTH, open_with_pillow
+from keras_deepconv.images.formats import opener_for as opener_for
 from keras_deepconv.images.resizing import Size
 
-# Above the 200 million of phones and the 150 million of medium-format backs.
+# Phones reach 200 megapixels, and medium-format cameras 150.
 MAX_PIXELS = 250_000_000
-# Pillow knows more, but some of those start other programs.
-FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF", "PPM")
-# These look like TIFF, and Pillow would read their thumbnail.
+# Camera raw files look like TIFF, and Pillow would read only their thumbnail.
 RAW_SUFFIXES = frozenset({".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".rw2"})
+_LARGE_FILE_BYTES = 2**26
 
 PhotoInput = (
     str | os.PathLike[str] | bytes | bytearray | memoryview | FileObject | np.ndarray | Image.Image
@@ -39,11 +41,19 @@ _UPRIGHT = {
 
 
 class Photo:
-    """A photo whose header has been read. `size` is its upright width and height, and
-    `orientation` the EXIF number of the turn that makes it upright.
+    """A photo whose header has been read, and whose pixels are decoded on demand.
+
+    Args:
+        source: A path, encoded bytes, a binary file object, a `uint8` array or a Pillow image.
+        name: What error messages call the photo. By default, its path or file name.
+
+    Attributes:
+        size: The width and height of the upright photo.
+        orientation: The EXIF number, 1 to 8, of the turn that makes the stored pixels upright.
 
     Raises:
-        ImageError: From here or from `decode`, if the photo cannot be read.
+        ImageError: If the photo cannot be read.
+        UsageError: If `source` is of another type.
     """
 
     def __init__(self, source: PhotoInput, name: str | None = None) -> None:
@@ -54,59 +64,86 @@ class Photo:
         self.name = name or (str(source) if is_path else "the photo")
         if isinstance(source, np.ndarray):
             source = _from_array(source, self.name)
-        self._is_ours = not isinstance(source, Image.Image)
+        self._content = b""
+        self._image: Image.Image | DeepTiff
         try:
-            self._image = source if isinstance(source, Image.Image) else self._open(source)
-            if math.prod(self._image.size) > MAX_PIXELS:
-                raise ImageError(
-                    self.name,
-                    f"{self._image.width}x{self._image.height} is past the limit of "
-                    f"{MAX_PIXELS // 10**6} megapixels",
-                )
+            if isinstance(source, Image.Image):
+                self._image = source
+            else:
+                self._content = content = _content_of(source, self.name)
+                deep_tiff = DeepTiff.open(content, self.name)
+                self._image = deep_tiff or open_with_pillow(content, self.name)
+            width, height = self._image.size
+            if width * height > MAX_PIXELS:
+                limit = f"the limit of {MAX_PIXELS // 10**6} megapixels"
+                raise ImageError(self.name, f"{width}x{height} is past {limit}")
+            if not width * height:
+                raise ImageError(self.name, "it has no pixels")
             self._png_layout = _png_layout(self._image)
             self.orientation = _orientation(self._image)
-        except (UsageError, MemoryError):
+        except (UsageError, MemoryError, ImportError):
             raise
-        except Exception as error:  # Each of Pillow's parsers has its own errors.
+        except Exception as error:  # Each parser has its own errors.
             raise self._damaged(error) from error
-        width, height = self._image.size
         self.size: Size = (height, width) if self.orientation > 4 else (width, height)
 
     def decode(self, scale: float = 1.0) -> Image.Image:
-        """The upright RGB picture. A JPEG may come smaller, but never below `scale` of its size."""
-        image = self._image
+        """The upright RGB picture. A JPEG may come smaller, but never below `scale` of its size.
+
+        Raises:
+            ImageError: If the file is cut off or damaged.
+        """
         try:
-            if scale <= 0.5 and self._is_ours:
-                image.draft(None, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
-            image.load()
-            image = _as_rgb(image, self._png_layout)
-        except MemoryError:
+            image = _as_rgb(self._stored_picture(scale), self._png_layout)
+        except (MemoryError, ImportError):
             raise
         except Exception as error:
             raise self._damaged(error) from error
         return image.transpose(_UPRIGHT[self.orientation]) if self.orientation > 1 else image
 
-    def _open(self, source: Any) -> Image.Image:
-        if isinstance(source, str | os.PathLike):
-            source = read_bytes(Path(os.path.expanduser(source)), self.name)  # noqa: PTH111
-        elif not isinstance(source, bytes | bytearray | memoryview):
-            raise UsageError(
-                f"Pass a path, encoded bytes, a file object or a uint8 RGB array; "
-                f"{self.name} is a {type(source).__name__}."
-            )
-        if Path(self.name).suffix.lower() in RAW_SUFFIXES:
-            raise ImageError(self.name, "camera raw files are not supported; export it as JPEG")
-        start = bytes(source[:16])
-        opener = opener_for(start)
-        if opener is None:
-            raise ImageError(self.name, _why_unknown(start))
-        return opener(io.BytesIO(source))
+    def _stored_picture(self, scale: float) -> Image.Image:
+        image, content = self._image, self._content
+        if isinstance(image, DeepTiff):
+            return image.decode()
+        # A Pillow image that the caller passed has no content here, and must not be changed.
+        if content and image.format == "PNG" and content[PNG_BIT_DEPTH_POSITION] == 16:
+            return decode_deep_png(content)
+        if content and image.format in ("JPEG", "MPO") and scale <= 0.5:
+            image.draft(None, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
+        image.load()
+        return image
 
     def _damaged(self, error: Exception) -> ImageError:
         return ImageError(self.name, f"cut off or damaged ({first_line(error)})")
 
 
+def read_photo(source: PhotoInput) -> np.ndarray:
+    """Reads a photo as every model in this package sees it.
+
+    The photo is turned upright by its EXIF orientation, and transparency is laid over white. A
+    16- or 32-bit photo that uses less than half of its range is stretched to 0-255.
+
+    Args:
+        source: A path, encoded bytes, a binary file object such as an upload, a `uint8` array or
+            a Pillow image.
+
+    Returns:
+        `uint8` RGB pixels of shape (height, width, 3).
+
+    Raises:
+        ImageError: If the file is missing, damaged, in an unsupported format or larger than 250
+            megapixels.
+        UsageError: If `source` is of another type, such as an array of floats.
+
+    Example:
+        >>> pixels = keras_deepconv.read_photo("photo.jpg")
+        >>> height, width, _ = pixels.shape
+    """
+    return np.array(Photo(source).decode())
+
+
 def read_bytes(path: Path, name: str) -> bytes:
+    """The content of a photo's file. Any failure is an ImageError about `name`."""
     try:
         with path.open("rb", buffering=0) as file:
             return _read_if_photo(file)
@@ -115,36 +152,27 @@ def read_bytes(path: Path, name: str) -> bytes:
 
 
 def _read_if_photo(file: IO[bytes]) -> bytes:
-    """Stops after a few bytes of anything else, which may be a film of many gigabytes."""
-    if os.fstat(file.fileno()).st_size > 2**26:
-        if opener_for(start := file.read(16)) is None:
+    """Reads only the start of a large file that is no photo, since it may be a long video."""
+    if os.fstat(file.fileno()).st_size > _LARGE_FILE_BYTES:
+        start = file.read(START_LENGTH)
+        if opener_for(start) is None:
             return start
         file.seek(0)
     return file.read()
 
 
-def opener_for(start: bytes) -> Any:
-    """Pillow's class for a file that begins with these 16 bytes, if we accept its format.
-
-    `Image.open` would apply Pillow's process-wide pixel limit, which is below a phone's photos.
-    """
-    for register in (Image.preinit, Image.init):
-        register()
-        for name in FORMATS:
-            opener, accepts = Image.OPEN.get(name, (None, None))
-            if accepts and len(start) >= 4 and accepts(start) is True:
-                return None if start[8:12] == b"mif1" and name == "AVIF" else opener
-    return None
-
-
-def _why_unknown(start: bytes) -> str:
-    if not start:
-        return "the file is empty"
-    if start[4:8] == b"ftyp" and start[8:10] in (b"he", b"mi"):
-        return "HEIC is not supported; export it as JPEG"
-    if start.lstrip().startswith(b"<"):
-        return "a web page or other markup, not a photo"
-    return f"not a photo in a supported format ({', '.join(FORMATS)})"
+def _content_of(source: Any, name: str) -> bytes:
+    if isinstance(source, str | os.PathLike):
+        # Path.expanduser would raise on a file named "~x.jpg".
+        source = read_bytes(Path(os.path.expanduser(source)), name)  # noqa: PTH111
+    elif not isinstance(source, bytes | bytearray | memoryview):
+        raise UsageError(
+            "Pass a path, encoded bytes, a file object or a uint8 RGB array; "
+            f"{name} is a {type(source).__name__}."
+        )
+    if Path(name).suffix.lower() in RAW_SUFFIXES:
+        raise ImageError(name, "camera raw files are not supported; export it as JPEG")
+    return bytes(source)
 
 
 def _from_array(pixels: np.ndarray, name: str) -> Image.Image:
@@ -160,46 +188,51 @@ def _from_array(pixels: np.ndarray, name: str) -> Image.Image:
     return Image.fromarray(pixels)
 
 
-def _orientation(image: Image.Image) -> int:
-    if image.format == "TIFF":  # Pillow turns these upright itself.
+def _orientation(image: Image.Image | DeepTiff) -> int:
+    if isinstance(image, DeepTiff):
+        orientation = image.orientation
+    elif image.format in ("TIFF", "HEIF"):  # Their decoders turn the picture upright themselves.
         return 1
-    try:
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
-    except (SyntaxError, ValueError, struct.error):  # Broken metadata does not spoil the picture.
-        return 1
+    else:
+        try:
+            orientation = image.getexif().get(ExifTags.Base.Orientation)
+        except (SyntaxError, ValueError, struct.error):  # The picture itself may still be sound.
+            return 1
     return int(orientation) if orientation in _UPRIGHT else 1
 
 
-def _png_layout(image: Image.Image) -> str:
-    """How a PNG stores its samples, which Pillow forgets once it has decoded them."""
+def _png_layout(image: Image.Image | DeepTiff) -> str:
+    """How a PNG stores its samples. Pillow forgets this once it has decoded them."""
+    if isinstance(image, DeepTiff) or image.format != "PNG":
+        return ""
     tiles = getattr(image, "tile", None)
-    return str(tiles[0].args) if image.format == "PNG" and tiles else ""
+    return str(tiles[0].args) if tiles else ""
 
 
 def _as_rgb(image: Image.Image, png_layout: str) -> Image.Image:
-    key = image.info.get("transparency")
-    if image.mode == "F":
-        raise ValueError("floating-point pixels have no fixed range")
-    if image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey at 255.
-        deep = np.asarray(image)
-        grey = (deep >> 8).clip(0, 255).astype(np.uint8)
-        return Image.fromarray(grey if key is None else np.where(deep == key, 255, grey)).convert(
-            "RGB"
-        )
+    if image.mode == "F" or image.mode.startswith("I"):
+        image = _grey_in_8_bits(image)
     if not image.has_transparency_data:
         return image if image.mode == "RGB" else image.convert("RGB")
-    # Pillow scales these samples to 8 bits, and leaves their transparent colour unscaled.
-    if key is not None and png_layout == "RGB;16B":
-        image.info["transparency"] = tuple(value >> 8 for value in key)
-    elif key is not None and png_layout in ("L;2", "L;4"):
-        top = 2 ** int(png_layout[-1]) - 1
-        image.info["transparency"] = key * 255 // top if key <= top else key
+    # Pillow scales these samples to 8 bits, but leaves their transparent colour unscaled.
+    transparent = image.info.get("transparency")
+    if transparent is not None and png_layout == "RGB;16B":
+        image.info["transparency"] = tuple(value >> 8 for value in transparent)
+    elif transparent is not None and png_layout in ("L;2", "L;4"):
+        largest = 2 ** int(png_layout[-1]) - 1
+        if transparent <= largest:
+            image.info["transparency"] = transparent * 255 // largest
     layer = image.convert("RGBA")
     white = Image.new("RGB", image.size, "white")
     white.paste(layer, mask=layer)
     return white
 
 
-def read_photo(source: PhotoInput) -> np.ndarray:
-    """Reads a path or encoded bytes as upright `uint8` RGB of shape (height, width, 3)."""
-    return np.array(Photo(source).decode())
+def _grey_in_8_bits(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion of 16- and 32-bit grey would clip it at 255."""
+    samples = np.asarray(image)
+    if "transparency" not in image.info:
+        return Image.fromarray(to_8_bits(samples[..., None])[..., 0])
+    is_visible = samples != image.info["transparency"]
+    grey = to_8_bits(samples[..., None], is_visible)[..., 0]
+    return Image.fromarray(np.where(is_visible, grey, np.uint8(255)))

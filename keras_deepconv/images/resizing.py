@@ -8,7 +8,7 @@ Window = tuple[int, int, int, int]  # Left, top, width, height.
 
 
 def with_short_side(size: Size, short_side: int) -> Size:
-    """`size` scaled with its shape kept. The long side rounds down, as in torchvision."""
+    """`size` scaled with its aspect ratio kept. The long side rounds down, as in torchvision."""
     width, height = size
     if width <= height:
         return short_side, height * short_side // width
@@ -26,7 +26,7 @@ def resized_window(
 
 
 def source_box(image: Image.Image, size: Size, window: Window) -> tuple[float, float, float, float]:
-    """The left, top, right and bottom in `image` of a window of it at `size`."""
+    """The left, top, right and bottom in `image` of a window that is given at `size`."""
     left, top, width, height = window
     return (
         left * image.width / size[0],

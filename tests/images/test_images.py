@@ -114,7 +114,7 @@ def png_claiming(width, height):
     [
         (b"", "empty"),
         (b"<!DOCTYPE html><html>", "web page"),
-        (b"\0\0\0\x18ftypheic" + bytes(40), "HEIC"),
+        (b"\0\0\0\x18ftypheic" + bytes(40), "cut off"),
         (encoded(PICTURE, "JPEG")[:900], "cut off"),
         (encoded(PICTURE)[:900], "cut off"),
         (png_claiming(20_000, 20_000), "past the limit of 250 megapixels"),
