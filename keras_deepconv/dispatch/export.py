@@ -1,69 +1,28 @@
-"""From a model to something that can be deployed."""
+"""Checks the arguments of an export, and hands it to the writer for its target and kind."""
 
 import dataclasses
+import numbers
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from keras_deepconv._util import files
 from keras_deepconv._util.files import Location
-from keras_deepconv._util.progress import log
 from keras_deepconv.data.options import DataOptions
-from keras_deepconv.detection.finders import open_finder
-from keras_deepconv.detection.serving.export import BoxExport
-from keras_deepconv.dispatch.evaluate import evaluate_boxes, evaluate_classes
-from keras_deepconv.errors import ExportError, UsageError, require_choice, require_count
-from keras_deepconv.export import model_card, saved_model, self_check, serving_files, versions
-from keras_deepconv.export.calibration import sample_crops
-from keras_deepconv.export.signatures import Signatures
-from keras_deepconv.export.single_files import litert_bytes, onnx_bytes
-from keras_deepconv.inference.runtimes.exported import open_exported
-from keras_deepconv.inference.runtimes.keras_runtime import KerasRuntime
-from keras_deepconv.inference.scorer import Scorer
+from keras_deepconv.detection.serving.export import export_finder
+from keras_deepconv.errors import UsageError, require_choice, require_count
+from keras_deepconv.export.job import Export, Settings
+from keras_deepconv.export.self_check import full_float32
+from keras_deepconv.export.targets import SAVED_MODEL, TARGETS
+from keras_deepconv.inference.runtimes.opening import EXPORTED_SUFFIXES
 from keras_deepconv.models.arguments import (
     ClassNames,
     ModelArgument,
+    ModelChoice,
     Preprocessing,
     WeightsArgument,
     choose_models,
 )
 from keras_deepconv.models.kinds import CLASSIFIER
 from keras_deepconv.models.loading import load, task_of
-from keras_deepconv.models.saved import LabelledModel
-from keras_deepconv.passes.optimizing import fold_all, optimize
-from keras_deepconv.protocols import CENTER, find_protocol
-
-SUFFIXES = {"litert": ".tflite", "onnx": ".onnx"}
-_PRECISIONS = {
-    "saved_model": ("float32", "bfloat16"),
-    "litert": ("float32", "int8"),
-    "onnx": ("float32",),
-}
-MIN_AGREEMENT = 0.9
-
-
-@dataclass(frozen=True)
-class Export:
-    """Where an export went.
-
-    Attributes:
-        name: The model's name on a server, or the file's stem.
-        docker: For a SavedModel, the command that serves it.
-        curl: The command that then asks it.
-        agreement: For int8, the share of `agreement_photos` whose top class is float32's.
-    """
-
-    path: str
-    target: str
-    name: str
-    docker: str | None = None
-    curl: str | None = None
-    agreement: float | None = None
-    agreement_photos: int | None = None
 
 
 def export_model(
@@ -75,149 +34,140 @@ def export_model(
     precision: str = "float32",
     protocol: str | None = None,
     scales: Sequence[int] | None = None,
+    preprocessing: Preprocessing = None,
+    class_names: ClassNames = None,
+    name: str | None = None,
+    top_k: int | None = None,
+    device: str | None = None,
     data: Location | None = None,
     data_dir: Location | None = None,
     file_column: str | None = None,
     label_column: str | None = None,
     label_separator: str | None = None,
-    preprocessing: Preprocessing = None,
-    class_names: ClassNames = None,
-    name: str | None = None,
-    top_k: int | None = None,
-    device: str = "cpu",
-    min_agreement: float = MIN_AGREEMENT,
+    min_agreement: float | None = None,
 ) -> Export:
-    """Exports a model, and publishes it only if it answers as the Keras model does.
+    """Exports a model for TF Serving, LiteRT or ONNX.
 
-    The arguments that it shares with `Classifier` mean the same.
+    The export is published only if it answers as the original Keras model does.
 
     Args:
-        output_dir: A SavedModel becomes its next numbered folder; other targets, one file in it.
+        model: A network name such as "googlenet", a run folder, a `.keras` file or a Keras model.
+            A list of these exports an ensemble, as a SavedModel.
+        output_dir: A SavedModel becomes the next numbered folder in it. The other targets write
+            one file in it, and never replace the file of another model.
+        weights: For a network name, a catalogue name or a weights file; by default "imagenet".
+            For an ensemble, one for each network.
         target: "saved_model" for TF Serving, "litert" or "onnx".
-        precision: "float32"; also "bfloat16" for a SavedModel, and "int8" for LiteRT.
-        data: Labelled photos on which to measure accuracy for the model card. For int8, any
-            photos like those the model will see, half to calibrate it and half to check it.
-        name: By default, the name of `output_dir` for a SavedModel, and the network's for a file.
-        top_k: How many classes a SavedModel returns for each photo (5); for a detector, how many
-            boxes (100).
-        device: What a SavedModel is tuned for: "cpu", or "gpu", which keeps cuDNN's convolutions.
-        min_agreement: An int8 file is published only if this share of its answers are float32's.
+        precision: "float32". A SavedModel can also be "bfloat16", and a LiteRT file "int8".
+        protocol: The views of a photo that a SavedModel averages: "center" (the default),
+            "crops10", "crops144", "crops150", "dense", "dense_multiscale" or "dense_and_crops".
+            A localiser takes "whole" or "center", by default the one that it was trained on.
+        scales: The short sides, in pixels, to use in place of the protocol's own.
+        preprocessing: What your own Keras model expects: "rgb" (0-255), "unit" (0-1), Keras's
+            "caffe", "tf" or "torch", or a function of RGB pixels. It becomes part of the export.
+        class_names: The names of the model's classes in order, or a text file with one on each
+            line. By default, the names that are stored in the model.
+        name: The model's name on the server, by default that of `output_dir`. For a file, its
+            name without the suffix, by default that of the network.
+        top_k: How many classes a SavedModel returns for each photo. The default is 5, or all of
+            them for a multi-label model. For a detector it is the number of boxes, by default 100.
+        device: What a SavedModel is tuned for: "cpu" (the default), or "gpu".
+        data: Labelled photos on which to measure the accuracy for the model card. For int8, any
+            photos like those that the model will see: half calibrate it and half check it.
+        data_dir: Where TFDS keeps its data sets, if `data` is `tfds:NAME`.
+        file_column: If `data` is a table, the heading of the column that names the photos.
+        label_column: If `data` is a table, the heading of the column that holds the labels.
+        label_separator: What stands between several labels in one cell of the table, such as ";".
+        min_agreement: An int8 file is published only if it gives the Keras model's answer on this
+            share of the photos. The default is 0.9.
+
+    Returns:
+        The path of the export. For a SavedModel, also the commands that serve it and query it.
+
+    Raises:
+        UsageError: If an argument is wrong or has no effect on this target, or if the export would
+            take the place of another model.
+        ExportError: If the model cannot be converted, or the export answers differently from it.
+
+    Example:
+        >>> export = keras_deepconv.export_model("runs/flowers", "saved_models/flowers")
+        >>> print(export.docker)
+        >>> keras_deepconv.export_model("runs/flowers", "out", target="onnx").path
+        'out/googlenet.onnx'
     """
-    require_choice("target", target, ("saved_model", *SUFFIXES))
-    require_choice("precision", precision, _PRECISIONS[target])
-    require_choice("device", device, ("cpu", "gpu"))
-    if top_k is not None:
-        require_count("top_k", top_k)
-    base = files.local_path(output_dir, "output_dir")
+    settings = Settings(
+        output_dir=files.local_path(output_dir, "output_dir"),
+        target=target,
+        precision=precision,
+        protocol=protocol,
+        scales=scales,
+        data=data,
+        data_options=DataOptions(data_dir, file_column, label_column, label_separator),
+        name=name,
+        top_k=top_k,
+        device=device,
+        min_agreement=min_agreement,
+    )
+    _check_values(settings)
+    _refuse_settings_without_effect(settings)
     choices = choose_models(model, weights, preprocessing=preprocessing, class_names=class_names)
-    options = DataOptions(data_dir, file_column, label_column, label_separator)
-    if (task := task_of(choices[0])) != CLASSIFIER:
-        if target != "saved_model":
-            raise UsageError(f"A {task} exports only as a SavedModel; drop `target`.")
-        finder = open_finder(choices, protocol, scales, "float32")
-        served = BoxExport(finder, top_k, device, precision)
-        score = None if data is None else evaluate_boxes(finder, choices, data, data_dir).headline()
-        card = model_card.describe(finder.models, finder.protocol, score) | {"precision": precision}
-        return _publish(base, name, card, served)
-    chosen = find_protocol(protocol or "center", scales)
-    if target != "saved_model" and (len(choices) > 1 or chosen is not CENTER):
-        raise UsageError(
-            f"A {target} file holds one model that takes crops. Give ensembles and protocols to "
-            "`predict` when you run it, or export a SavedModel."
-        )
-    if precision == "int8" and data is None:
+    _check_models(choices, target)
+    task = task_of(choices[0])
+    if task != CLASSIFIER and target != SAVED_MODEL:
+        raise UsageError(f"A {task} exports only as a SavedModel; drop `target`.")
+    with full_float32():
+        if task != CLASSIFIER:
+            return export_finder(choices, settings)
+        return TARGETS[target].write([load(choice) for choice in choices], settings)
+
+
+def _check_values(settings: Settings) -> None:
+    require_choice("target", settings.target, TARGETS)
+    require_choice("precision", settings.precision, TARGETS[settings.target].precisions)
+    if settings.device is not None:
+        require_choice("device", settings.device, ("cpu", "gpu"))
+    if settings.top_k is not None:
+        require_count("top_k", settings.top_k)
+    if settings.name is not None and not (isinstance(settings.name, str) and settings.name):
+        raise UsageError(f"`name` must be some text; received {settings.name!r}.")
+    share = settings.min_agreement
+    if share is not None and not (isinstance(share, numbers.Real) and 0 <= share <= 1):
+        raise UsageError(f"`min_agreement` must be from 0 to 1; received {share!r}.")
+    if settings.precision == "int8" and settings.data is None:
         raise UsageError("int8 needs `data`: photos like those that the model will see.")
-    models = [load(choice) for choice in choices]
-    scorer = Scorer([KerasRuntime(one, library="plain") for one in models], chosen)
-    accuracy = None
-    if data is not None and precision != "int8":
-        accuracy = evaluate_classes(scorer, choices, data, data_dir).headline()
-    card = model_card.describe(models, scorer.protocol.name, accuracy) | {"precision": precision}
-    if target != "saved_model" and scorer.protocol is not CENTER:
-        raise UsageError(f"A {target} file takes crops, and an SVM on dense descriptors does not.")
-    # Winograd's convolution is for TensorFlow on processors; the other targets choose their own.
-    rewrite = (
-        partial(optimize, device=device, precision=precision)
-        if target == "saved_model"
-        else fold_all
-    )
-    models = [dataclasses.replace(one, graph=rewrite(one.graph)) for one in models]
-    if target == "saved_model":
-        return _publish(base, name, card, _ClassExport(models, scorer, top_k or 5, precision))
-    (only,) = models
-    network = only.provenance.get("network", "model")
-    stem = serving_files.serving_name(name or network + "-int8" * (precision == "int8"))
-    crops = [] if precision != "int8" else sample_crops(str(data), options, only.side, only.scale)
-    path = base / (stem + SUFFIXES[target])
-    return _export_file(path, target, only, scorer, card, crops, min_agreement)
+    if settings.output_dir.exists() and not settings.output_dir.is_dir():
+        raise UsageError(f"`output_dir` {settings.output_dir} is a file; give a folder.")
 
 
-class _ClassExport:
-    """The endpoints of classifiers, requests for them, and the check of their answers."""
+def _refuse_settings_without_effect(settings: Settings) -> None:
+    def refuse(reason: str, **given: object) -> None:
+        for argument, value in given.items():
+            if value is not None:
+                raise UsageError(f"`{argument}` has no effect {reason}.")
 
-    def __init__(
-        self, models: Sequence[LabelledModel], scorer: Scorer, top_k: int, precision: str
-    ) -> None:
-        self._scorer, self._precision, first = scorer, precision, models[0]
-        self.endpoints = Signatures(models, scorer.protocol, top_k).endpoints()
-        self.variables = [variable for model in models for variable in model.graph.variables]
-        self.requests = self_check.sample_requests(
-            scorer.protocol.for_scale(first.scale).short_sides(first.side)[0]
+    if TARGETS[settings.target].is_single_file:
+        on_file = f"on a file for {settings.target}"
+        refuse(f"{on_file}, which returns every class", top_k=settings.top_k)
+        refuse(f"{on_file}, whose runtime chooses its own kernels", device=settings.device)
+        refuse(
+            f"{on_file}, which takes crops. Give it to `predict`, or export a SavedModel",
+            protocol=None if settings.protocol == "center" else settings.protocol,
+            scales=settings.scales,
         )
-
-    def check(self, folder: Path) -> None:
-        self_check.require_same_answers(folder, self._scorer, self.requests, self._precision)
-
-
-def _publish(
-    base: Path, name: str | None, card: dict[str, Any], served: _ClassExport | BoxExport
-) -> Export:
-    log.info("Exporting, and checking the result.")
-    name = serving_files.serving_name(
-        name or serving_files.configured_name(base) or base.resolve().name
-    )
-
-    def fill(draft: Path) -> None:
-        saved_model.write(draft, served.endpoints, served.variables)
-        served.check(draft)
-        serving_files.write_warmup(draft, name, served.requests)
-        model_card.write(draft / "assets.extra", name, card)
-
-    path = versions.publish(base, fill)
-    serving_files.write_configs(base, name)
-    curl = serving_files.curl_command(name, "proposals" in served.requests["serving_default"])
-    return Export(str(path), "saved_model", name, serving_files.docker_command(base, name), curl)
+    if settings.precision != "int8":
+        refuse("unless `precision` is int8", min_agreement=settings.min_agreement)
+    if settings.data is None:
+        refuse("without `data`", **dataclasses.asdict(settings.data_options))
 
 
-def _export_file(
-    path: Path,
-    target: str,
-    model: LabelledModel,
-    scorer: Scorer,
-    card: dict[str, Any],
-    crops: list[np.ndarray],
-    min_agreement: float,
-) -> Export:
-    log.info("Exporting, and checking the result.")
-    result = Export(str(path), target, path.stem)
-    checked = crops[1::2] or [self_check.sample_photo(model.side)[:, : model.side]]
-    with files.replacing(path) as draft:
-        draft.write_bytes(
-            onnx_bytes(model.graph, card)
-            if target == "onnx"
-            else litert_bytes(model.graph, card, crops[::2])
-        )
-        found, expected = (
-            np.concatenate([runtime.run_crops(crop[None]) for crop in checked])
-            for runtime in (open_exported(draft), scorer.runtimes[0])
-        )
-        if not crops:
-            self_check.require_close(f"The {target} file", found, expected)
-            return result
-        agreement = float(np.mean(found.argmax(1) == expected.argmax(1)))
-        if agreement < min_agreement:
-            raise ExportError(
-                f"int8 agrees with float32 on {agreement:.1%} of {len(checked)} photos, below "
-                f"`min_agreement` ({min_agreement:.0%}); nothing was published."
+def _check_models(choices: Sequence[ModelChoice], target: str) -> None:
+    for choice in choices:
+        if choice.suffix in EXPORTED_SUFFIXES:
+            raise UsageError(
+                f"{choice.name} is an export already; give the run folder or the Keras model."
             )
-    return dataclasses.replace(result, agreement=agreement, agreement_photos=len(checked))
+    if TARGETS[target].is_single_file and len(choices) > 1:
+        raise UsageError(
+            f"A file for {target} holds one model. Export each model and give the files to "
+            "`predict` together, or export the ensemble as a SavedModel."
+        )

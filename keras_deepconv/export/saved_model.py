@@ -10,10 +10,11 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
-from keras_deepconv.errors import ExportError
+from keras_deepconv.errors import ExportError, first_line
 
 EXAMPLE_KEY = "image/encoded"
-Endpoints = Mapping[str, tuple[Any, ...]]  # By name: a function, and then its inputs' specs.
+# For each signature's name, its function followed by the specs of its inputs.
+Endpoints = Mapping[str, tuple[Any, ...]]
 Call = Callable[[str, Any], dict[str, np.ndarray]]
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
@@ -23,9 +24,14 @@ def write(
     endpoints: Endpoints,
     variables: Sequence[keras.Variable],
 ) -> None:
+    """Writes a SavedModel.
+
+    Raises:
+        ExportError: If a layer needs Python or XLA, which the stock server does not have.
+    """
     module = tf.Module()
-    # Only the plain variables: tracking the Keras model would store them again, with its
-    # optimizer's, and leave the copies that the graph reads unrestored.
+    # Track only the plain variables. Tracking the Keras model would store them twice, add the
+    # optimizer's state, and leave the copies that the graph reads unrestored.
     module.weights = [variable.value for variable in variables]
     signatures = {}
     for name, (function, *specs) in endpoints.items():
@@ -40,7 +46,7 @@ def write(
     if "classify" in endpoints:
         graph.signature_def["classify"].method_name = tf.saved_model.CLASSIFY_METHOD_NAME
     path.write_bytes(proto.SerializeToString(deterministic=True))
-    (folder / "fingerprint.pb").unlink(missing_ok=True)  # It describes the file before this.
+    (folder / "fingerprint.pb").unlink(missing_ok=True)  # It is that of the file before the edit.
 
 
 def _require_core_ops(graph: Any) -> None:
@@ -63,7 +69,7 @@ def session(folder: Path) -> Iterator[Call]:
             signatures = loader.load(running, [tf.saved_model.SERVING], str(folder)).signature_def
 
         def call(name: str, batch: Any) -> dict[str, np.ndarray]:
-            """`batch` is the one input, or a dict of them."""
+            """Runs a signature. `batch` is its only input, or a dict of its inputs."""
             signature = signatures[name]
             given = batch if isinstance(batch, dict) else dict.fromkeys(signature.inputs, batch)
             feeds = {signature.inputs[key].name: value for key, value in given.items()}
@@ -71,9 +77,9 @@ def session(folder: Path) -> Iterator[Call]:
             try:
                 return running.run(wanted, feeds)
             except tf.errors.OpError as error:
-                raise ExportError(
-                    f"The signature {name} fails: {error.message.strip().splitlines()[0]}"
-                ) from error
+                # TensorFlow's first line is only a heading; the cause is in the error before it.
+                cause = first_line(error.__context__ or error)
+                raise ExportError(f"The signature {name} fails: {cause}.") from error
 
         yield call
 

@@ -1,10 +1,11 @@
-"""What goes beside a SavedModel: warmup requests, server configuration and commands."""
+"""What goes beside a SavedModel: warmup requests, the server's configuration, and commands."""
 
+import json
 import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 from google.protobuf import text_format
@@ -12,29 +13,71 @@ from tensorflow_serving.apis import prediction_log_pb2
 from tensorflow_serving.config import model_server_config_pb2
 
 from keras_deepconv._util import files
+from keras_deepconv.errors import UsageError, first_line, some_of
 
-MODEL_CONFIG, BATCHING_CONFIG = "models.config", "batching.config"
-# The client package has no class for this message. Requests of up to 1,024 photos run 32 at a time.
-_BATCHING = """\
-max_batch_size { value: 1024 }
-enable_large_batch_splitting { value: true }
-max_execution_batch_size { value: 32 }
-batch_timeout_micros { value: 2000 }
-max_enqueued_batches { value: 64 }
-num_batch_threads { value: 2 }
-"""
+MODEL_CONFIG = "models.config"
 
 
-def serving_name(name: str) -> str:
-    """`name` in the characters that a URL's path and a container's mount point can hold."""
+class ConfigEntry(NamedTuple):
+    """A model's name on the server, and the folder where the server looks for it."""
+
+    name: str
+    base_path: str
+
+
+def safe_name(name: str) -> str:
+    """`name` in characters that are safe in a URL, a mount point and a file name."""
     return re.sub(r"[^A-Za-z0-9_.-]+", "_", name).strip("_.") or "model"
 
 
-def write_warmup(version: Path, name: str, inputs: Mapping[str, Mapping[str, Any]]) -> None:
-    """One request for each signature, given a batch for each of its inputs."""
-    path = version / "assets.extra" / "tf_serving_warmup_requests"
-    path.parent.mkdir()
-    with tf.io.TFRecordWriter(str(path)) as writer:
+def served_as(base: Path, name: str | None, must_match: bool = True) -> ConfigEntry:
+    """The entry for `base` in its configuration, or the one that `write_config` would add.
+
+    Raises:
+        UsageError: If the configuration is damaged, or if `must_match` and it lacks `name`.
+    """
+    wanted = safe_name(name or base.resolve().name)
+    path = base / MODEL_CONFIG
+    if not path.exists():
+        return _default_entry(wanted)
+    config = model_server_config_pb2.ModelServerConfig()
+    advice = "Correct it, or delete it to get a new one."
+    try:
+        text_format.Parse(path.read_bytes(), config)
+    except (text_format.ParseError, UnicodeDecodeError) as error:
+        raise UsageError(f"Cannot read {path} ({first_line(error)}). {advice}") from error
+    entries = [ConfigEntry(one.name, one.base_path) for one in config.model_config_list.config]
+    if not entries:
+        raise UsageError(f"{path} lists no model. {advice}")
+    for entry in entries:
+        if entry.name in (name, wanted):
+            return entry
+    if name is not None and must_match:
+        raise UsageError(
+            f"{path} serves this folder as {some_of([entry.name for entry in entries])}, not as "
+            f"{wanted!r}. Drop `name`, choose a new `output_dir`, or delete that file to rename it."
+        )
+    return entries[0]
+
+
+def write_config(base: Path, name: str) -> None:
+    """Leaves alone a configuration that is already there, since its user may have tuned it."""
+    if not (base / MODEL_CONFIG).exists():
+        config = model_server_config_pb2.ModelServerConfig()
+        config.model_config_list.config.add(
+            **_default_entry(name)._asdict(), model_platform="tensorflow"
+        )
+        files.write_text(base / MODEL_CONFIG, text_format.MessageToString(config))
+
+
+def _default_entry(name: str) -> ConfigEntry:
+    return ConfigEntry(name, f"/models/{name}")
+
+
+def write_warmup(folder: Path, name: str, inputs: Mapping[str, Mapping[str, Any]]) -> None:
+    """Writes one request for each signature, given a batch for each of its inputs."""
+    folder.mkdir(exist_ok=True)
+    with tf.io.TFRecordWriter(str(folder / "tf_serving_warmup_requests")) as writer:
         for signature, batches in inputs.items():
             log = prediction_log_pb2.PredictionLog()
             if signature == "classify":
@@ -49,49 +92,37 @@ def write_warmup(version: Path, name: str, inputs: Mapping[str, Mapping[str, Any
             writer.write(log.SerializeToString())
 
 
-def write_configs(base: Path, name: str) -> None:
-    """Leaves alone a configuration that is already there, since its user may have tuned it."""
-    models = model_server_config_pb2.ModelServerConfig()
-    models.model_config_list.config.add(
-        name=name, base_path=f"/models/{name}", model_platform="tensorflow"
-    )
-    for filename, text in (
-        (MODEL_CONFIG, text_format.MessageToString(models)),
-        (BATCHING_CONFIG, _BATCHING),
-    ):
-        if not (base / filename).exists():
-            files.write_text(base / filename, text)
+def docker_command(base: Path, entry: ConfigEntry) -> str:
+    """The command that serves `base`.
 
-
-def configured_name(base: Path) -> str | None:
-    """The name under which an earlier export to `base` is served."""
-    if not (base / MODEL_CONFIG).is_file():
-        return None
-    config = model_server_config_pb2.ModelServerConfig()
-    try:
-        text_format.Parse((base / MODEL_CONFIG).read_bytes(), config)
-    except text_format.ParseError:
-        return None
-    return next((model.name for model in config.model_config_list.config), None)
-
-
-def docker_command(base: Path, name: str) -> str:
-    inside = f"/models/{name}"
-    source = str(base.resolve()).replace('"', '""')  # Docker reads the option as a row of CSV.
+    It leaves the server's batching off. That would merge the requests of different clients, and
+    one corrupt file, or one input of another shape, would then fail them all.
+    """
+    source = _mount_field("source", str(base.resolve()))
+    target = _mount_field("target", entry.base_path)
     return shlex.join(
         [
             *("docker", "run", "--rm", "-p", "127.0.0.1:8500:8500", "-p", "127.0.0.1:8501:8501"),
-            *("--mount", f'type=bind,"source={source}",target={inside},readonly'),
-            *("tensorflow/serving", f"--model_config_file={inside}/{MODEL_CONFIG}"),
-            *("--enable_batching", f"--batching_parameters_file={inside}/{BATCHING_CONFIG}"),
+            *("--mount", f"type=bind,{source},{target},readonly"),
+            *("tensorflow/serving", f"--model_config_file={entry.base_path}/{MODEL_CONFIG}"),
         ]
     )
 
 
-def curl_command(name: str, with_proposals: bool = False) -> str:
-    instance = '{"b64": "%s"}'
-    if with_proposals:
-        instance = f'{{"image_bytes": {instance}, "proposals": [[0, 0, 200, 200]]}}'
-    # Through standard input, because a photo is too long for an argument.
-    body = f"""printf '{{"instances": [{instance}]}}' "$(base64 < photo.jpg | tr -d '\\n')\""""
-    return f"{body} | curl -d @- {shlex.quote(f'http://localhost:8501/v1/models/{name}:predict')}"
+def _mount_field(key: str, value: str) -> str:
+    """Docker reads `--mount` as a row of CSV."""
+    if "," not in value and '"' not in value:
+        return f"{key}={value}"
+    escaped = value.replace('"', '""')
+    return f'"{key}={escaped}"'
+
+
+def curl_command(name: str, other_inputs: Mapping[str, Any] | None = None) -> str:
+    """The command that sends `photo.jpg`, and any `other_inputs`, to the server."""
+    instance: Mapping[str, Any] = {"b64": "%s"}
+    if other_inputs:
+        instance = {"image_bytes": instance, **other_inputs}
+    template = shlex.quote(json.dumps({"instances": [instance]}))
+    url = shlex.quote(f"http://localhost:8501/v1/models/{name}:predict")
+    # The photo goes through standard input, because it is too long for an argument of curl.
+    return f"""printf {template} "$(base64 < photo.jpg | tr -d '\\n')" | curl -d @- {url}"""

@@ -8,7 +8,7 @@ would leave a few grey levels. Each photo is therefore treated by the range that
    bits. The nominal range is 0 to 65535 for integers, and 0 to 1 for floats.
 3. Otherwise, stretch them to 0 and 255.
 
-`export/graph_decoders.py` applies the same rule in the served graph.
+`export/graph/decoders.py` applies the same rule in the served graph.
 """
 
 from typing import Any

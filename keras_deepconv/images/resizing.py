@@ -8,11 +8,13 @@ Window = tuple[int, int, int, int]  # Left, top, width, height.
 
 
 def with_short_side(size: Size, short_side: int) -> Size:
-    """`size` scaled with its aspect ratio kept. The long side rounds down, as in torchvision."""
+    """`size` scaled with its aspect ratio kept. The long side rounds down, as in torchvision.
+
+    It uses only integer arithmetic, so the served graph runs it on tensors.
+    """
     width, height = size
-    if width <= height:
-        return short_side, height * short_side // width
-    return width * short_side // height, short_side
+    shortest = (width + height - abs(width - height)) // 2
+    return width * short_side // shortest, height * short_side // shortest
 
 
 def resized_window(

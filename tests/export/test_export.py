@@ -27,6 +27,7 @@ from tests.support import libtensorflow
 from tests.support.runs import use_miniature
 from tests.support.samples import (
     CAFFEMODEL,
+    ROOT,
     SHARED,
     blobs,
     encoded,
@@ -64,9 +65,9 @@ def in_class_order(answer):
     return np.take_along_axis(answer["probabilities"], answer["classes"].argsort(1), 1)
 
 
-@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("count", [0, 1, 70])
 def test_every_output_leads_with_the_batch(count, call):
-    photos = PHOTOS[:count]
+    photos = (PHOTOS * count)[:count]
     inputs = {
         "serving_default": photos,
         "features": photos,
@@ -88,7 +89,7 @@ def test_every_output_leads_with_the_batch(count, call):
 def test_answers_are_those_of_predict_and_repeat(model, call):
     answer = call("serving_default", PHOTOS)
     np.testing.assert_allclose(
-        in_class_order(answer), Classifier(model).probabilities(PHOTOS), atol=5e-3
+        in_class_order(answer), Classifier(model).probabilities(PHOTOS), atol=2e-3
     )
     assert [label.decode() for label in answer["labels"][0]] == [
         NAMES[i] for i in answer["classes"][0]
@@ -113,6 +114,51 @@ def test_a_bad_row_does_not_fail_its_neighbours(call):
         call("serving_default", PHOTOS[:1])["probabilities"][0],
         atol=1e-6,
     )
+
+
+def test_rows_keep_their_order_in_a_long_request_and_beside_a_large_photo(call):
+    alone = call("serving_default", PHOTOS)["probabilities"]
+    large = encoded(blobs(2100, 2000), "JPEG", progressive=True)
+    found = call("serving_default", [*PHOTOS * 23, large])
+    np.testing.assert_allclose(found["probabilities"][:-1], np.tile(alone, (23, 1)), atol=1e-5)
+    assert not any(found["error"])
+
+
+def test_extreme_shapes_get_an_answer_or_their_own_error(model, call):
+    shapes = [(1, 1), (2, 1_000_000), (1_000_000, 1), (2, 1_000_001), (1_000_001, 2)]
+    photos = [encoded(np.full((*shape, 3), 90, "uint8")) for shape in shapes]
+    photos += [encoded(np.full((1, 65_500, 3), 90, "uint8"), "JPEG")]
+    answer = call("serving_default", photos)
+    assert [bool(error) for error in answer["error"]] == [False, False, False, True, True, False]
+    expected = Classifier(model).probabilities(photos[:1])
+    np.testing.assert_allclose(in_class_order(answer)[[0, 1, 2, 5]] - expected, 0, atol=1e-4)
+    assert call("pixels", np.zeros((1, 2, 1_000_001, 3), "uint8"))["error"] == [b""]
+    assert call("pixels", np.zeros((1, 0, 5, 3), "uint8"))["error"] == [b"the photo has no pixels"]
+    with pytest.raises(ExportError, match="at most 100,000 photos"):
+        call("pixels", np.zeros((10**9, 0, 0, 3), "uint8"))
+
+
+def test_the_server_is_never_told_to_merge_requests(exported):
+    assert "batching" not in exported.docker
+    assert "enable_batching" not in (ROOT / "saved_models/compose.yaml").read_text()
+
+
+def test_a_multi_label_model_returns_every_class_that_predict_calls_present(tmp_path):
+    names, network = list("abcdefg"), small_model(7, activation=None)
+    # The weakest class is always present, and the strongest never is.
+    network.get_layer("top").bias.assign([-6, 0, 0, 0, 0, 0, 4])
+    provenance = {"multi_label": True, "thresholds": {"a": 1e-9, "b": 0.3, "g": 1.1}}
+    model = with_info(network, names, provenance, multi_label=True)
+    path = Path(export_model(model, tmp_path).path)
+    with session(path) as call:
+        answer = call("serving_default", [*PHOTOS, b""])
+    assert (answer["present"].dtype, answer["present"].shape) == (bool, (4, 7))
+    for row, predictions in enumerate(Classifier(model).predict(PHOTOS)):
+        present = {label.decode() for label in answer["labels"][row][answer["present"][row]]}
+        assert present == {one.label for one in predictions if one.present}
+        assert "a" in present and "g" not in present
+    assert not answer["present"][3].any()
+    assert "| 1 | b | b | 0.300 |" in (path / "assets.extra/model_card.md").read_text()
 
 
 def test_warmup_and_config_parse_with_the_official_protos_and_replay(exported, call):
@@ -196,7 +242,7 @@ def test_ensembles_and_protocols_export(protocol, model, tmp_path):
     with session(Path(export_model(models, tmp_path, protocol=protocol).path)) as call:
         answer = call("serving_default", [*PHOTOS, b""])
     expected = Classifier(models, protocol=protocol).probabilities(PHOTOS)
-    np.testing.assert_allclose(in_class_order(answer)[:3], expected, atol=5e-3)
+    np.testing.assert_allclose(in_class_order(answer)[:3], expected, atol=2e-3)
     assert answer["error"][3]
 
 
@@ -212,8 +258,9 @@ def test_a_layer_that_calls_python_is_refused_by_name(tmp_path):
         return tf.ensure_shape(tf.numpy_function(np.abs, [x], tf.float32), x.shape)
 
     layer = keras.layers.Lambda(calls_python, output_shape=lambda shape: shape, name="my_filter")
+    model = keras.Sequential([keras.Input((64, 64, 3)), layer, small_model()])
     with pytest.raises(ExportError, match="my_filter.* calls Python"):
-        export_model(keras.Sequential([keras.Input((64, 64, 3)), layer, small_model()]), tmp_path)
+        export_model(model, tmp_path, preprocessing="caffe")
     assert list(tmp_path.iterdir()) == []
 
 
@@ -229,11 +276,11 @@ def test_an_export_that_answers_wrongly_is_not_published(model, tmp_path, monkey
 
     monkeypatch.setattr(saved_model, "write", write_other_weights)
     with pytest.raises(ExportError, match="nothing was published"):
-        export_model(copy, tmp_path)
+        export_model(copy, tmp_path, preprocessing="caffe")
     assert list(tmp_path.iterdir()) == []
 
 
-def test_numbered_folders_are_always_whole(tmp_path):
+def test_numbered_folders_are_always_whole(model, tmp_path):
     def numbered():
         return sorted(path.name for path in tmp_path.iterdir() if path.name.isdecimal())
 
@@ -249,7 +296,7 @@ def test_numbered_folders_are_always_whole(tmp_path):
     assert subprocess.run([sys.executable, "-c", killed, tmp_path]).returncode == -9
     assert versions.publish(tmp_path, fill).name == "10"
     with pytest.raises(UsageError, match="give the folder above"):
-        versions.publish(tmp_path / "10", fill)
+        export_model(model, tmp_path / "10")
 
 
 @pytest.fixture(scope="module")

@@ -12,12 +12,14 @@ from PIL import Image
 
 from keras_deepconv._util.parallel import map_ahead
 from keras_deepconv.detection import boxes, regions
+from keras_deepconv.detection.inference import placement
 from keras_deepconv.detection.inference.findings import BoxFinder, Findings, Item, window_runtime
 from keras_deepconv.detection.models import BoxModel
 from keras_deepconv.detection.proposals import Proposer, checked_proposals
 from keras_deepconv.errors import ImageError, require_fraction
 from keras_deepconv.images.reading import Photo
 from keras_deepconv.images.resizing import Size
+from keras_deepconv.inference.averaging import mean_of
 from keras_deepconv.inference.ranking import ranking
 from keras_deepconv.inference.runtimes.tensorflow_functions import for_this_device, traced
 from keras_deepconv.passes.features import joined
@@ -26,12 +28,14 @@ from keras_deepconv.passes.heads import classifier_step
 from keras_deepconv.protocols import decode_for
 
 NMS_IOU = 0.3
-LEAST_SCORE = 0.01  # What scores and exports keep. Below it, boxes add time and no precision.
+# Evaluation and exports keep boxes from this score up. Weaker ones add time and no precision.
+LEAST_SCORE = 0.01
+# How many regions the network runs on together, in the warp mode and in the fast mode.
 WARPED_AT_ONCE, POOLED_AT_ONCE = 32, 128
 
 
 class RegionNetwork:
-    """One detector on one photo's regions.
+    """Runs one detector on the regions of one photo.
 
     Args:
         with_features: Whether `run` also returns what the last layer sees of each region.
@@ -42,7 +46,9 @@ class RegionNetwork:
         self._shape = (len(model.classes), 5)
         head = model.on_pictures() if self._pooling is None else model.on_pooled_regions()
         parts = [head.then(layers.Flatten())]
-        head = joined(parts + [head.up_to(classifier_step(head).inputs[0])] * with_features)
+        if with_features:
+            parts.append(head.up_to(classifier_step(head).inputs[0]))
+        head = joined(parts)
         self._width = head.shapes()[head.output][0]
         if self._pooling is None:
             self._on_windows = window_runtime(model, head, precision).run_crops
@@ -60,7 +66,8 @@ class RegionNetwork:
         self, image: Image.Image, size: Size, proposals: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The model's answer for each proposal, and its features."""
-        windows, rows = regions.with_context(proposals), [np.zeros((0, self._width), np.float32)]
+        windows = regions.with_context(proposals)
+        rows = [np.zeros((0, self._width), np.float32)]  # A photo may have no proposals.
         if self._pooling is None:
             pieces = np.split(windows, range(WARPED_AT_ONCE, len(windows), WARPED_AT_ONCE))
             warped = map_ahead(lambda w: regions.warp_each(image, size, w, self._side), pieces, 1)
@@ -87,34 +94,29 @@ class RegionNetwork:
 
 
 def on_any_photo(trunk: Graph) -> Graph:
+    """`trunk` for pictures of any size."""
     return dataclasses.replace(trunk, input_shape=(None, None, 3))
-
-
-def placed(answers: np.ndarray, proposals: np.ndarray, size: Size) -> np.ndarray:
-    """Each proposal's regressed box for each class, in pixels of the photo."""
-    windows = regions.with_context(proposals)[:, None]
-    found = boxes.from_window(boxes.cornered(answers[..., :4]), windows)
-    return boxes.intersection(found, boxes.whole(size))
 
 
 def decide(
     answers: np.ndarray, proposals: np.ndarray, size: Size, min_score: float, nms_iou: float
 ) -> Findings:
     """Suppresses the overlaps among the regressed boxes, class by class."""
-    found, scores = placed(answers, proposals, size), answers[..., 4]
+    found = placement.of_proposals(answers, proposals, boxes.whole(size))
+    scores = answers[..., 4]
+    is_candidate = (scores >= min_score) & (boxes.areas(found) > 0)
     is_kept = np.zeros(scores.shape, bool)
-    for index, is_candidate in enumerate(((scores >= min_score) & (boxes.areas(found) > 0)).T):
-        rows = np.flatnonzero(is_candidate)
-        is_kept[rows[boxes.suppress(found[rows, index], scores[rows, index], nms_iou)], index] = (
-            True
-        )
+    for index in range(scores.shape[1]):
+        rows = np.flatnonzero(is_candidate[:, index])
+        survivors = boxes.suppress(found[rows, index], scores[rows, index], nms_iou)
+        is_kept[rows[survivors], index] = True
     order = ranking(scores[is_kept])
     classes = np.nonzero(is_kept)[1]
     return Findings(found[is_kept][order], scores[is_kept][order], classes[order], proposals)
 
 
 class BoxDetector(BoxFinder):
-    """An ensemble averages each region's scores and boxes before the suppression."""
+    """Runs detectors. An ensemble averages each region's answers before overlaps are dropped."""
 
     detects = True
 
@@ -136,7 +138,7 @@ class BoxDetector(BoxFinder):
     def find(
         self, items: Iterable[Item], proposals: Iterable[Any] | None = None
     ) -> Iterator[tuple[Any, Findings | ImageError]]:
-        """`proposals`, one array for each item, take the place of the proposer's."""
+        """Finds each item's objects. `proposals`, one array for each item, replace the search."""
         jobs = zip(items, proposals or itertools.repeat(None), strict=False)
         for tag, prepared in map_ahead(self._prepare, jobs, chunk_size=1):
             if isinstance(prepared, ImageError):
@@ -146,17 +148,19 @@ class BoxDetector(BoxFinder):
                 yield tag, decide(self.answers(*prepared), found, size, *self._thresholds)
 
     def answers(self, image: Image.Image, size: Size, proposals: np.ndarray) -> np.ndarray:
+        """The mean answer of the models for each proposal and class."""
         pairs = zip(self._networks, self.orders, strict=True)
-        return np.mean([net.run(image, size, proposals)[0][:, order] for net, order in pairs], 0)
+        return mean_of([net.run(image, size, proposals)[0][:, order] for net, order in pairs])
 
     def _prepare(self, job: tuple[Item, Any]) -> tuple[Any, Any]:
         (tag, source, name), given = job
         try:
             photo = Photo(source, name)
             image = decode_for(photo, max(net.short_side(photo.size) for net in self._networks))
-            found = (
-                self.proposer(source, name) if given is None else checked_proposals(given, photo)
-            )
+            if given is None:
+                found = self.proposer(source, name)
+            else:
+                found = checked_proposals(given, photo)
         except ImageError as error:
             return tag, error.with_traceback(None)
         return tag, (image, photo.size, found)

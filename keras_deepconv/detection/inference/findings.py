@@ -11,9 +11,9 @@ from keras_deepconv.detection.models import BoxModel
 from keras_deepconv.detection.records import Box
 from keras_deepconv.errors import ImageError, require_choice
 from keras_deepconv.images.reading import PhotoInput
+from keras_deepconv.inference.averaging import class_order
 from keras_deepconv.inference.runtimes.keras_runtime import KerasRuntime
 from keras_deepconv.inference.runtimes.runtime import PRECISIONS
-from keras_deepconv.inference.scorer import class_order
 from keras_deepconv.models.saved import LabelledModel
 from keras_deepconv.passes.graph import Graph
 
@@ -40,7 +40,9 @@ class BoxFinder(abc.ABC):
 
     Attributes:
         protocol: The name of the views that it takes.
-        detects: Whether it finds every object, and not one box for each class.
+        detects: True for a detector, which finds every object. A localiser finds one box for
+            each class.
+        orders: For each model, where the first model's classes stand among its outputs.
     """
 
     protocol: str
@@ -54,8 +56,9 @@ class BoxFinder(abc.ABC):
 
     @abc.abstractmethod
     def find(self, items: Iterable[Item]) -> Iterator[tuple[Any, Findings | ImageError]]:
-        """For each item, in order, its tag with what was found or why nothing could be."""
+        """For each item, in order, its tag with its boxes or with the error of its photo."""
 
 
 def window_runtime(model: BoxModel, graph: Graph, precision: str) -> KerasRuntime:
+    """Runs `graph`, a part of `model`, on square windows as if they were a classifier's crops."""
     return KerasRuntime(LabelledModel(model.name, graph, model.classes), precision)

@@ -10,11 +10,13 @@ from keras import layers
 
 from keras_deepconv._util.parallel import chunks, map_ahead
 from keras_deepconv.detection import boxes, regions
+from keras_deepconv.detection.inference import placement
 from keras_deepconv.detection.inference.findings import BoxFinder, Findings, Item, window_runtime
 from keras_deepconv.detection.models import BoxModel
 from keras_deepconv.errors import ImageError, UsageError, require_choice, require_count
 from keras_deepconv.images.reading import Photo
 from keras_deepconv.images.resizing import Size
+from keras_deepconv.inference.averaging import mean_of
 from keras_deepconv.inference.ranking import ranking
 from keras_deepconv.inference.runtimes.tensorflow_functions import (
     Function,
@@ -29,12 +31,15 @@ from keras_deepconv.protocols import decode_for, find_protocol, take_whole
 SINGLE_VIEWS = ("whole", "center")
 PROTOCOLS = (*SINGLE_VIEWS, "dense", "dense_multiscale")
 _AT_ONCE = 32
-_MOST_MERGED = 400  # Windows for each class. Merging takes the cube of their number.
+# The most windows of one class that are merged. The time grows with the cube of their number.
+_MOST_MERGED = 400
 
 _Votes = tuple[np.ndarray, np.ndarray]  # Boxes (windows, classes, 4), and their scores.
 
 
 class BoxLocator(BoxFinder):
+    """Runs localisers. The boxes of all views and models are merged into one for each class."""
+
     def __init__(
         self,
         models: Sequence[BoxModel],
@@ -62,9 +67,12 @@ class BoxLocator(BoxFinder):
                 for index, member in enumerate(self._members)
             ]
             by_photo = zip(*votes, strict=True)
-            for tag, views in group:
-                is_bad = isinstance(views, ImageError)
-                yield tag, views if is_bad else self._decide(next(by_photo), views[0])
+            for tag, prepared in group:
+                if isinstance(prepared, ImageError):
+                    yield tag, prepared
+                else:
+                    photo_size, _ = prepared
+                    yield tag, self._decide(next(by_photo), photo_size)
 
     def _prepare(self, item: Item) -> tuple[Any, Any]:
         tag, source, name = item
@@ -77,8 +85,11 @@ class BoxLocator(BoxFinder):
 
     def _decide(self, votes: Sequence[_Votes], size: Size) -> Findings:
         """Pools every network's boxes, and keeps each class's strongest after merging."""
-        ordered = [(b[:, order], s[:, order]) for (b, s), order in zip(votes, self.orders)]  # noqa: B905
-        probabilities = np.mean([scores.mean(0) for _, scores in ordered], 0)
+        ordered = [
+            (found[:, order], scores[:, order])
+            for (found, scores), order in zip(votes, self.orders, strict=True)
+        ]
+        probabilities = mean_of([scores.mean(0) for _, scores in ordered])
         found, scores = (np.concatenate(arrays) for arrays in zip(*ordered, strict=True))
         found = boxes.intersection(found, boxes.whole(size))
         classes, best = ranking(probabilities)[: self._top_k], []
@@ -90,6 +101,8 @@ class BoxLocator(BoxFinder):
 
 
 class _SingleView:
+    """Runs one localiser on one window of each photo: all of the photo, or its centre crop."""
+
     def __init__(self, model: BoxModel, protocol: str, scales: Any, precision: str) -> None:
         self._model, self._is_whole = model, protocol == "whole"
         self._runtime = window_runtime(model, model.on_pictures(), precision)
@@ -100,10 +113,12 @@ class _SingleView:
         return regions.warp(image, photo.size, self._window(photo.size), (side, side))
 
     def votes(self, photos: Sequence[tuple[Size, np.ndarray]]) -> list[_Votes]:
-        rows = self._runtime.run_crops(np.stack([v for _, v in photos])) if photos else ()
+        if not photos:
+            return []
+        rows = self._runtime.run_crops(np.stack([picture for _, picture in photos]))
         return [
-            (boxes.from_window(boxes.cornered(row[..., :4]), self._window(size)), row[..., 4])
-            for (size, _), row in zip(photos, np.asarray(rows)[:, None], strict=True)
+            (placement.in_window(answers, self._window(size)), answers[..., 4])
+            for (size, _), answers in zip(photos, rows[:, None], strict=True)
         ]
 
     def _window(self, size: Size) -> np.ndarray:
@@ -113,7 +128,7 @@ class _SingleView:
 
 
 def single_view_side(model: BoxModel, protocol: str) -> int:
-    """The short side of the photo, as a view of it is taken."""
+    """The short side to which a photo is resized for the `whole` or the `center` view."""
     center = find_protocol("center").for_scale(model.scale)
     return model.side if protocol == "whole" else center.short_sides(model.side)[0]
 
@@ -146,23 +161,26 @@ class _DenseViews:
 
     def _of_photo(self, size: Size, scales: Sequence[np.ndarray]) -> _Votes:
         found, scores = [], []
+        trunk, _ = self._functions
         for images in scales:
-            for is_mirror, features in enumerate(self._functions[0](images)):
+            height, width = images.shape[1:3]
+            for is_mirror, features in zip((False, True), trunk(images), strict=False):
                 corners, rows = self._slide(features)
                 windows = np.hstack([corners, corners + self._side])[:, None]
-                pixels = boxes.from_window(boxes.cornered(rows[..., :4]), windows)
-                fractions = boxes.to_window(pixels, boxes.whole(images.shape[2:0:-1]))
+                pixels = placement.in_window(rows, windows)
+                fractions = boxes.to_window(pixels, boxes.whole((width, height)))
                 fractions = boxes.mirrored(fractions) if is_mirror else fractions
                 found.append(boxes.from_window(fractions, boxes.whole(size)))
                 scores.append(rows[..., 4])
         return np.concatenate(found), np.concatenate(scores)
 
     def _slide(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each window's first corner in pixels, and the head's answer to it."""
+        """Each window's top left corner in pixels, and the head's answer to it."""
+        _, head = self._functions
         cells = self._head.input_shape[0]
         places = list(np.ndindex(len(features) - cells + 1, features.shape[1] - cells + 1))
         rows = [
-            self._functions[1](np.stack([features[y : y + cells, x : x + cells] for y, x in some]))
+            head(np.stack([features[y : y + cells, x : x + cells] for y, x in some]))
             for some in chunks(places, _AT_ONCE)
         ]
         return np.array(places, np.float32)[:, ::-1] * self._stride, np.concatenate(rows)
