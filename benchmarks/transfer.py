@@ -2,9 +2,11 @@
 
 import sys
 import time
+from pathlib import Path
 
 import keras
 import numpy as np
+from PIL import Image, ImageOps
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import LinearSVC
 
@@ -13,6 +15,7 @@ from benchmarks import fashion, results, timing
 from keras_deepconv import applications
 from keras_deepconv._util import files
 from keras_deepconv.evaluation.metrics import wilson_interval
+from keras_deepconv.export.saved_model import session
 from keras_deepconv.models.run_folder import RunFolder
 
 FLOWERS = results.SHARED / "flowers"
@@ -110,6 +113,52 @@ def cross_validation(scratch):
     results.record("cross_validation", header, rows, ("openvino",))
 
 
+def write_pairs(root, counts):
+    """Photos of one or two flowers side by side. Each split draws on flowers of its own."""
+    random, rows = np.random.default_rng(0), []
+    paths = random.permutation(sorted(FLOWERS.glob("*/*.jpg")))
+    pools = np.split(paths, [len(paths) * 70 // 100, len(paths) * 85 // 100])
+    root.mkdir()
+    for (split, count), pool in zip(counts.items(), pools, strict=True):
+        for number in range(count):
+            chosen = random.choice(pool, 1 + number % 2, replace=False)
+            squares = [ImageOps.fit(Image.open(path).convert("RGB"), (256, 256)) for path in chosen]
+            name = f"{split}{number}.jpg"
+            Image.fromarray(np.hstack(squares)).save(root / name, quality=92)
+            rows.append((name, ";".join(sorted({path.parent.name for path in chosen})), split))
+    files.write_text(root / "tags.csv", files.csv_text(("file", "tags", "split"), rows))
+    return root / "tags.csv"
+
+
+def multi_label(scratch):
+    table = write_pairs(scratch / "pairs", {"train": 560, "validation": 120, "test": 240})
+    photos = [path.read_bytes() for path in sorted(table.parent.glob("test*.jpg"))]
+    jobs = {
+        "`--mode=head --crop=area`, a centre crop": {"mode": "head", "crop": "area"},
+        "`--mode=head`": {"mode": "head"},
+        "Default": {},
+    }
+    rows = []
+    for number, (label, settings) in enumerate(jobs.items()):
+        run, start = scratch / f"run{number}", time.perf_counter()
+        test = keras_deepconv.finetune("googlenet", table, run, results.CAFFEMODEL, **settings).test
+        seconds = time.perf_counter() - start
+        with session(Path(keras_deepconv.export_model(run, scratch / "served").path)) as call:
+            served = call("serving_default", photos)
+        predicted = keras_deepconv.Classifier(run).probabilities(photos)
+        gap = abs(np.take_along_axis(predicted, served["classes"], 1) - served["probabilities"])
+        scores = [f"{test[name]:.3f}" for name in ("map", "micro_f1")]
+        rows.append([label, *scores, f"{seconds:.0f}", f"{gap.max():.4f}"])
+    header = [
+        "GoogLeNet, 240 test photos",
+        "mAP",
+        "Micro F1",
+        "Seconds",
+        "Served minus `predict`",
+    ]
+    results.record("multi_label", header, rows, ("openvino",))
+
+
 def descriptors(_):
     """A run's test split is too small to tell these apart, so this cross-validates."""
     paths = sorted(FLOWERS.glob("*/*.jpg"))[::4]
@@ -151,4 +200,5 @@ def feature_memory(scratch):
 
 
 if __name__ == "__main__":
-    results.run_parts((finetuning, cross_validation, feature_memory, descriptors), sys.argv[1:])
+    parts = (finetuning, cross_validation, multi_label, feature_memory, descriptors)
+    results.run_parts(parts, sys.argv[1:])

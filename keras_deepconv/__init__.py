@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from keras_deepconv.detection.training.train_localizer import train_localizer as train_localizer
     from keras_deepconv.dispatch.check import check as check
     from keras_deepconv.dispatch.evaluate import evaluate as evaluate
-    from keras_deepconv.dispatch.export import Export as Export
     from keras_deepconv.dispatch.export import export_model as export_model
+    from keras_deepconv.dispatch.recipes import find_recipe as find_recipe
     from keras_deepconv.errors import DataError as DataError
     from keras_deepconv.errors import DeepconvError as DeepconvError
     from keras_deepconv.errors import DeepconvWarning as DeepconvWarning
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
         MultiLabelEvaluation as MultiLabelEvaluation,
     )
     from keras_deepconv.evaluation.reports import Report as Report
+    from keras_deepconv.export.job import Export as Export
     from keras_deepconv.features.explain import Explanation as Explanation
     from keras_deepconv.features.explain import explain as explain
     from keras_deepconv.features.extract import FeatureFiles as FeatureFiles
@@ -56,8 +57,8 @@ if TYPE_CHECKING:
     from keras_deepconv.training.finetune import finetune as finetune
     from keras_deepconv.training.options import RunOptions as RunOptions
     from keras_deepconv.training.recipes import Recipe as Recipe
-    from keras_deepconv.training.recipes import find_recipe as find_recipe
     from keras_deepconv.training.runs import RunResult as RunResult
+    from keras_deepconv.training.settings import TrainingSettings as TrainingSettings
     from keras_deepconv.training.train import train as train
     from keras_deepconv.training.train_svm import train_svm as train_svm
     from keras_deepconv.weights.catalog import list_models as list_models
@@ -79,7 +80,7 @@ _HOMES = {
     "DownloadError": "errors",
     "Evaluation": "evaluation.class_evaluation",
     "Explanation": "features.explain",
-    "Export": "dispatch.export",
+    "Export": "export.job",
     "ExportError": "errors",
     "FeatureExtractor": "features.extractor",
     "FeatureFiles": "features.extract",
@@ -96,6 +97,7 @@ _HOMES = {
     "RunResult": "training.runs",
     "Timings": "inference.benchmark",
     "TrainingError": "errors",
+    "TrainingSettings": "training.settings",
     "UsageError": "errors",
     "Weights": "weights.records",
     "WeightsError": "errors",
@@ -105,7 +107,7 @@ _HOMES = {
     "explain": "features.explain",
     "export_model": "dispatch.export",
     "extract_features": "features.extract",
-    "find_recipe": "training.recipes",
+    "find_recipe": "dispatch.recipes",
     "finetune": "training.finetune",
     "list_models": "weights.catalog",
     "read_photo": "images.reading",

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from PIL import Image
@@ -19,6 +20,9 @@ MAX_DENSE_PIXELS = 50_000_000  # After resizing: a panorama of 190 to 1 at a sho
 # Below that, its pixels would differ visibly from those of a full decode.
 OVERSAMPLING = 2
 
+# How a model saw photos in training: with this short side (the VGG paper's S), or stretched whole.
+Scale = int | Literal["whole"]
+
 
 @dataclass(frozen=True)
 class Protocol:
@@ -26,6 +30,7 @@ class Protocol:
 
     Attributes:
         crops: The layout at each scale: "center", "corners", "squares", "grid", or None.
+            "whole" is one crop: the whole photo, stretched to a square.
         dense: Whether the network also runs over the whole photo. With crops, each counts half.
         scales: Each Q, the short side in pixels, for a model that takes 224. Models of another
             size keep the proportion.
@@ -40,8 +45,8 @@ class Protocol:
 
     @property
     def crop_count(self) -> int:
-        per_scale = {None: 0, "center": 1, "corners": 5, "squares": 18, "grid": 25}[self.crops]
-        return per_scale * len(self.scales) * self._mirrorings
+        per_scale = {None: 0, "center": 1, "whole": 1, "corners": 5, "squares": 18, "grid": 25}
+        return per_scale[self.crops] * len(self.scales) * self._mirrorings
 
     @property
     def view_count(self) -> int:
@@ -52,9 +57,14 @@ class Protocol:
     def _mirrorings(self) -> int:
         return 2 if self.mirror else 1
 
-    def for_scale(self, trained_scale: int) -> "Protocol":
-        """The scales for a model trained at one S other than 256 (VGG paper, section 4.2)."""
-        if trained_scale == DEFAULT_SCALE or self is not PROTOCOLS[self.name]:
+    def for_scale(self, trained_scale: Scale) -> "Protocol":
+        """The scales for a model trained at one S other than 256 (VGG paper, section 4.2).
+
+        A model that was trained on whole photos sees those in place of the centre crop.
+        """
+        if trained_scale == "whole":
+            return WHOLE if self is CENTER else self
+        if trained_scale == DEFAULT_SCALE or self is WHOLE or self is not PROTOCOLS[self.name]:
             return self
         offsets = {1: (0,), 3: (-32, 0, 32), 4: (0, 32, 64, 96)}[len(self.scales)]
         scales = tuple(max(trained_scale + offset, PAPER_SIDE) for offset in offsets)
@@ -69,6 +79,7 @@ PROTOCOLS = {
     protocol.name: protocol
     for protocol in (
         Protocol("center", "center", False, (256,), mirror=False),
+        Protocol("whole", "whole", False, (PAPER_SIDE,), mirror=False),
         Protocol("crops10", "corners", False, (256,)),
         Protocol("crops144", "squares", False, (256, 288, 320, 352)),
         Protocol("crops150", "grid", False, (256, 384, 512)),
@@ -77,7 +88,7 @@ PROTOCOLS = {
         Protocol("dense_and_crops", "grid", True, (256, 384, 512)),
     )
 }
-CENTER = PROTOCOLS["center"]
+CENTER, WHOLE = PROTOCOLS["center"], PROTOCOLS["whole"]
 
 
 def find_protocol(name: str, scales: Sequence[int] | None = None) -> Protocol:
@@ -85,6 +96,8 @@ def find_protocol(name: str, scales: Sequence[int] | None = None) -> Protocol:
     require_choice("protocol", name, PROTOCOLS)
     if scales is None:
         return PROTOCOLS[name]
+    if name == WHOLE.name:
+        raise UsageError("`scales` has no effect with the protocol 'whole'; drop one of them.")
     if not isinstance(scales, Iterable):
         raise UsageError(f"`scales` must be a list, such as [256, 384]; received {scales!r}.")
     scales = tuple(scales)
@@ -97,7 +110,7 @@ def find_protocol(name: str, scales: Sequence[int] | None = None) -> Protocol:
     return dataclasses.replace(PROTOCOLS[name], scales=scales)
 
 
-def protocol_for(model: str, own: Protocol | None, scale: int, asked: Protocol) -> Protocol:
+def protocol_for(model: str, own: Protocol | None, scale: Scale, asked: Protocol) -> Protocol:
     """What `asked` means for a model that was trained at `scale`, or on views of its `own`."""
     if own is not None and asked not in (CENTER, own):
         raise UsageError(
@@ -105,6 +118,11 @@ def protocol_for(model: str, own: Protocol | None, scale: int, asked: Protocol) 
             "and `scales`."
         )
     return own or asked.for_scale(scale)
+
+
+def reported_protocol(used: Sequence[Protocol], asked: Protocol) -> Protocol:
+    """The protocol to name in a report: `asked`, unless every model used another in its place."""
+    return used[0] if all(one.name != asked.name for one in used) else asked
 
 
 def crop_windows(layout: str, size: Size, side: int) -> list[Window]:
@@ -122,7 +140,7 @@ def crop_windows(layout: str, size: Size, side: int) -> list[Window]:
         places = ((0, 0), (2, 0), (0, 2), (2, 2), (1, 1))
         return [(left + xs[x], top + ys[y], side, side) for x, y in places]
 
-    if layout == "center":
+    if layout in ("center", "whole"):
         return corners_and_center(0, 0, width, height)[-1:]
     if layout == "corners":
         return corners_and_center(0, 0, width, height)
@@ -145,7 +163,7 @@ def take_crops(image: Image.Image, size: Size, protocol: Protocol, side: int) ->
     """The protocol's crops of a photo whose full size is `size`, each followed by its mirror."""
     crops = []
     for short_side in protocol.short_sides(side) if protocol.crops else ():
-        resized = with_short_side(size, short_side)
+        resized = (side, side) if protocol.crops == "whole" else with_short_side(size, short_side)
         windows = crop_windows(str(protocol.crops), resized, side)
         source = image
         # Overlapping crops share one resize. In a panorama, only the cropped parts are resized.
@@ -159,7 +177,8 @@ def take_crops(image: Image.Image, size: Size, protocol: Protocol, side: int) ->
     return crops
 
 
-def center_crop(photo: Photo, side: int, scale: int = DEFAULT_SCALE) -> np.ndarray:
+def center_crop(photo: Photo, side: int, scale: Scale = DEFAULT_SCALE) -> np.ndarray:
+    """The one view that a model of this `side` and `scale` sees by default."""
     protocol = CENTER.for_scale(scale)
     image = decode_for(photo, protocol.short_sides(side)[0])
     return take_crops(image, photo.size, protocol, side)[0]

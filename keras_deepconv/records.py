@@ -34,7 +34,7 @@ CONVENTIONS = {
 class Architecture:
     """One network. `variant` is a VGG column, or "paper" or "torchvision" for GoogLeNet."""
 
-    family: Literal["googlenet", "vgg"]
+    family: str
     variant: str
     batch_norm: bool = False
 

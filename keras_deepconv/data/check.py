@@ -66,16 +66,18 @@ def check_classes(
     data: Location,
     options: DataOptions,
     output_dir: Location | None,
-    augmentation: str = "finetune",
+    augmentation: str | None = None,
 ) -> DataReport:
     """Reads every photo of a classification data set and reports on it."""
-    require_choice("augmentation", augmentation, AUGMENTATIONS)
+    if augmentation is not None:
+        require_choice("augmentation", augmentation, AUGMENTATIONS)
     folder = None if output_dir is None else local_path(output_dir, "output_dir")
     source = open_source(data, options)
     found = scan(source)
     report = describe(source, found)
     if folder is None or not found.readable:
         return report
+    augmentation = augmentation or ("whole" if source.is_multi_label else "finetune")
     # People check a data set, mend it and check it again, so its earlier sheet may be replaced.
     output = OutputFolder(folder, digest_of_values("check", source.location, augmentation))
     with output.claimed([CONTACT_SHEET]):
@@ -93,7 +95,7 @@ def describe(source: Source, scan: Scan, least_classes: int = 2) -> DataReport:
     Args:
         source: The data set.
         scan: Its scan. This function sets `split` on the readable photos.
-        least_classes: How many classes training needs. A detector needs only one.
+        least_classes: How many classes training needs.
     """
     examples = scan.readable
     assign_splits(examples)

@@ -64,7 +64,7 @@ def training_problems(
     Args:
         source: The data set.
         examples: Its readable photos, already split.
-        least_classes: How many classes the model needs. A detector needs only one.
+        least_classes: How many classes the model needs.
     """
     labels: set[str] = set()
     trained: set[str] = set()

@@ -24,8 +24,9 @@ def check(
             COCO JSON or a `data.yaml`, or `tfds:NAME`.
         output_dir: Where to write `contact_sheet.png`. It shows some photos as training augments
             them, or with their boxes drawn.
-        augmentation: For that sheet, if the data has no boxes: "finetune" (the default),
-            "googlenet", "vgg", "vgg-384", "vgg-jitter" or "light".
+        augmentation: For that sheet, if the data has no boxes: "finetune", "whole", "light",
+            "googlenet", "vgg", "vgg-384" or "vgg-jitter". By default, the one that `finetune`
+            would use on this data.
         data_dir: Where TFDS keeps its data sets.
         file_column: The heading of the table column that names the photos.
         label_column: The heading of the table column that holds the labels. "folder" means that
@@ -49,8 +50,7 @@ def check(
     if augmentation is not None and output_dir is None:
         raise UsageError("`augmentation` only changes the contact sheet; pass `output_dir` too.")
     if not holds_boxes(data, options):
-        shown = "finetune" if augmentation is None else augmentation
-        return check_classes(data, options, output_dir, shown)
+        return check_classes(data, options, output_dir, augmentation)
     if augmentation is not None:
         raise UsageError(f"`augmentation` has no effect on {data}, whose sheet shows its boxes.")
     from keras_deepconv.detection.check import check_boxes

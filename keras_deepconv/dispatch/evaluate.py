@@ -56,7 +56,7 @@ def evaluate(
             detector, photos with boxes.
         weights: For a network name, "imagenet" (the default), "torchvision" or a file. For an
             ensemble, a list in the same order.
-        protocol: The views of each photo to average: "center" (the default), "crops10",
+        protocol: The views of each photo to average: "center" (the default), "whole", "crops10",
             "crops144", "crops150", "dense", "dense_multiscale" or "dense_and_crops". A localiser
             takes "whole", "center" or a dense protocol, by default the one that it was trained on.
         scales: The short sides to use in place of the protocol's own.

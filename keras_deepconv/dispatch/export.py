@@ -60,7 +60,8 @@ def export_model(
         target: "saved_model" for TF Serving, "litert" or "onnx".
         precision: "float32". A SavedModel can also be "bfloat16", and a LiteRT file "int8".
         protocol: The views of a photo that a SavedModel averages: "center" (the default),
-            "crops10", "crops144", "crops150", "dense", "dense_multiscale" or "dense_and_crops".
+            "whole", "crops10", "crops144", "crops150", "dense", "dense_multiscale" or
+            "dense_and_crops".
             A localiser takes "whole" or "center", by default the one that it was trained on.
         scales: The short sides, in pixels, to use in place of the protocol's own.
         preprocessing: What your own Keras model expects: "rgb" (0-255), "unit" (0-1), Keras's

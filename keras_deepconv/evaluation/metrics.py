@@ -32,7 +32,7 @@ def average_precision(
     Equal scores make one step of the curve, so the order of the photos does not matter.
 
     Args:
-        scores: The model's score for each photo or box.
+        scores: The model's score for each candidate.
         targets: 1 for a positive, 0 for a negative, and -1 for one to ignore.
         total: The number of positives, where some of them were not found and so have no score.
         interpolated: Whether to raise each precision to the best at any higher recall, as Pascal

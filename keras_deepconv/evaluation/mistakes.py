@@ -7,7 +7,7 @@ from pathlib import Path
 from keras_deepconv.data.source import Example, Source
 from keras_deepconv.images import pictures
 from keras_deepconv.images.reading import Photo
-from keras_deepconv.protocols import center_crop
+from keras_deepconv.protocols import Scale, center_crop
 
 MISTAKES_PICTURE = "mistakes.png"
 MOST_MISTAKES = 24
@@ -23,8 +23,10 @@ class Mistake:
 
 
 def draw_mistakes(folder: Path, mistakes: Sequence[Mistake], source: Source) -> None:
+    # One of several labels may be for something at the edge of the photo.
+    scale: Scale = "whole" if source.is_multi_label else _CROP_SIDE
     crops = {
-        example.name: center_crop(Photo(encoded, example.name), _CROP_SIDE, _CROP_SIDE)
+        example.name: center_crop(Photo(encoded, example.name), _CROP_SIDE, scale)
         for example, encoded in source.read([mistake.example for mistake in mistakes])
     }
     pictures.contact_sheet(

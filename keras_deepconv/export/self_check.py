@@ -52,7 +52,8 @@ class Comparison:
             return
         # Probabilities near 0, near 1 or all alike barely move when the logits are wrong.
         tolerance = _LOG_TOLERANCE_FLOOR + _LOG_TOLERANCE_SHARE * np.ptp(self._logits(expected))
-        require_close(f"{what}, in its logits,", *map(self._logits, (found, chosen)), tolerance)
+        found_logits, chosen_logits = self._logits(found), self._logits(chosen)
+        require_close(f"{what}, in its logits,", found_logits, chosen_logits, tolerance)
 
     def _logits(self, probabilities: np.ndarray) -> np.ndarray:
         probabilities = probabilities.astype(np.float64)

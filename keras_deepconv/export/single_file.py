@@ -62,7 +62,7 @@ class SingleFile:
             )
         self._model, self._settings, self._suffix = model, settings, suffix
         self._stem = _stem(model, settings, suffix)
-        self.card = model_card.describe([model], CENTER.name, settings)
+        self.card = model_card.describe([model], CENTER.for_scale(model.scale).name, settings)
         identity = (digest_of_graph(model.graph), model.classes.ids, model.provenance)
         job = digest_of_values(*identity, settings.precision, calibration)
         self._folder = OutputFolder(settings.output_dir, job)

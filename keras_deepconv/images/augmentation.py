@@ -33,11 +33,24 @@ class Augmentation:
     Attributes:
         crop: "scale" resizes the short side to a value drawn from `scales` (VGG). "area" takes a
             share of the photo drawn from `area`, with a shape drawn from `aspect` (GoogLeNet).
+            "stretch" does the same after stretching the photo to a square, so a crop can hold all
+            of a wide photo. A model that is trained with it is also shown whole photos afterwards.
         scales: The least and greatest S, for a 224 crop. Other crop sizes keep the proportion.
-        random_interpolation: Draw from bilinear, area, nearest and bicubic, and not bilinear alone.
-        color: "pca" adds AlexNet's colour shift. "photometric" first scales brightness, contrast
-            and saturation by factors in [0.5, 1.5].
+        area: The least and greatest share of the photo's area that a crop covers.
+        aspect: The least and greatest ratio of a crop's width to its height.
+        random_interpolation: Whether each crop is resized with a random one of bilinear, area,
+            nearest and bicubic interpolation. Otherwise it is always bilinear.
+        flip: Whether half of the crops are mirrored from left to right.
+        color: "none" leaves colours alone. "pca" adds AlexNet's colour shift. "photometric" first
+            scales brightness, contrast and saturation by factors in [0.5, 1.5].
         color_statistics: Whose mean and principal components to use: "imagenet" or "data".
+
+    Raises:
+        UsageError: If a value is out of its range.
+
+    Example:
+        >>> mild = keras_deepconv.Augmentation("area", area=(0.8, 1.0), flip=False)
+        >>> keras_deepconv.finetune("googlenet", "photos", "runs/mild", augmentation=mild)
     """
 
     crop: str = "scale"
@@ -50,7 +63,7 @@ class Augmentation:
     color_statistics: str = "imagenet"
 
     def __post_init__(self) -> None:
-        require_choice("crop", self.crop, ("scale", "area"))
+        require_choice("crop", self.crop, ("scale", "area", "stretch"))
         require_choice("color", self.color, ("none", "pca", "photometric"))
         require_choice("color_statistics", self.color_statistics, ("imagenet", "data"))
         limits = {"scales": (PAPER_SIDE, 4096), "area": (0.001, 1), "aspect": (0.1, 10)}
@@ -73,6 +86,9 @@ class Augmentation:
             low, high = self.scales
             scale = low + xp.floor(draws[..., 0] * (high - low + 1))
             x_zoom = y_zoom = scale * (side / PAPER_SIDE / min(width, height))
+        elif self.crop == "stretch":
+            share_of_width, share_of_height = self._random_box(xp, 1, 1, draws)
+            x_zoom, y_zoom = side / (share_of_width * width), side / (share_of_height * height)
         else:
             crop_width, crop_height = self._random_box(xp, width, height, draws)
             x_zoom, y_zoom = side / crop_width, side / crop_height
@@ -98,6 +114,8 @@ class Augmentation:
         if self.crop == "scale":
             return self.scales[1] * side / PAPER_SIDE / min(width, height)
         squeeze = min(self.aspect[0], 1 / self.aspect[1])
+        if self.crop == "stretch":
+            return side / (math.sqrt(self.area[0] * squeeze) * min(width, height))
         smallest = math.sqrt(self.area[0] * width * height * squeeze)
         return side / min(smallest, width, height)
 
@@ -109,4 +127,5 @@ AUGMENTATIONS = {
     "vgg-jitter": Augmentation(scales=(256, 512), color="pca"),
     "light": Augmentation("area", area=(0.35, 1.0)),
     "finetune": Augmentation("area", area=(0.5, 1.0)),
+    "whole": Augmentation("stretch", area=(0.8, 1.0)),
 }

@@ -35,8 +35,9 @@ class Classifier:
             `.onnx` file, or a Keras model. A list of them is an ensemble.
         weights: For a network, "imagenet" (the default), "torchvision" or a file. For an
             ensemble, a list in the same order.
-        protocol: Which views of each photo to average: "center", "crops10", "crops144",
-            "crops150", "dense", "dense_multiscale" or "dense_and_crops".
+        protocol: Which views of each photo to average: "center", "whole", "crops10",
+            "crops144", "crops150", "dense", "dense_multiscale" or "dense_and_crops". A model that
+            was trained on whole photos sees those in place of the centre crop.
         scales: Short sides, in pixels, to use in place of the protocol's own.
         precision: "float32" or "bfloat16".
         batch_size: How many crops to run at once. By default, what suits the device.

@@ -22,6 +22,7 @@ from keras_deepconv.protocols import (
     Protocol,
     decode_for,
     protocol_for,
+    reported_protocol,
     take_crops,
     take_whole,
 )
@@ -89,7 +90,7 @@ class Scorer:
         self._protocols = [
             protocol_for(r.name, r.own_protocol, r.scale, protocol) for r in runtimes
         ]
-        self.protocol = self._protocols[0] if all(r.own_protocol for r in runtimes) else protocol
+        self.protocol = reported_protocol(self._protocols, protocol)
         self._orders = [
             class_order(first.classes, other.classes, (first.name, other.name))
             for other in runtimes

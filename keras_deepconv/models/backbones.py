@@ -70,7 +70,8 @@ def has_imagenet_top(graph: Graph) -> bool:
 
 def first_convolutions(graph: Graph) -> list[Step]:
     """The steps with a kernel that no other such step comes before."""
-    found, learned = [], set()
+    found = []
+    learned: set[int] = set()
     for step in graph.steps:
         if learned.intersection(step.inputs):
             learned.add(step.output)

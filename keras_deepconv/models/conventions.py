@@ -25,7 +25,8 @@ def convert(pixels: np.ndarray, convention: Convention, channels: int = 3) -> np
     else:
         target = CONVENTIONS[convention]
         converted = pixels[..., ::-1] if target.order == "bgr" else pixels
-        converted = (converted - np.float32(target.mean)) / np.float32(target.std)
+        mean, std = np.array([target.mean, target.std], np.float32)
+        converted = (converted - mean) / std
     if converted.shape[-1] != channels:
         converted = converted @ (_GREY_WEIGHTS[::-1] if convention == "caffe" else _GREY_WEIGHTS)
     return converted.astype(np.float32)

@@ -25,7 +25,7 @@ from keras_deepconv.models.thresholds import MULTI_LABEL_KEY
 from keras_deepconv.models.untouched import Untouched
 from keras_deepconv.passes.graph import Graph, can_open
 from keras_deepconv.passes.probing import run_on_array
-from keras_deepconv.protocols import DEFAULT_SCALE
+from keras_deepconv.protocols import DEFAULT_SCALE, Scale
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class LabelledModel:
         return self.graph.input_shape[0] or PAPER_SIDE
 
     @property
-    def scale(self) -> int:
+    def scale(self) -> Scale:
         return self.provenance.get("scale", DEFAULT_SCALE)
 
     def reference(self, crops: np.ndarray) -> np.ndarray:

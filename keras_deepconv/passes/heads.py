@@ -146,7 +146,7 @@ def _kind_of_outputs(graph: Graph) -> str:
     random, count = np.random.default_rng(0), outputs.shape[-1]
     last = [v for v in graph.variables if v.shape[-1:] == (count,) and "variance" not in v.name]
     values = [random.normal(0, 5, variable.shape) for variable in last]
-    pushed = []
+    pushed: list[np.ndarray] = []
     for sign in (1, -1):
         changed = [(variable, sign * value) for variable, value in zip(last, values, strict=True)]
         with eagerly(), keras.StatelessScope(changed):

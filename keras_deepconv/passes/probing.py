@@ -16,7 +16,8 @@ def probe_crops(height: int, width: int) -> np.ndarray:
     """Two `uint8` RGB images of smooth random colours: one bright, and one dark and dull."""
     random = np.random.default_rng(0)
     coarse = [random.integers(top, size=(6, 7, 3), dtype=np.uint8) for top in (256, 96)]
-    return np.stack([Image.fromarray(image).resize((width, height)) for image in coarse])
+    resized = [Image.fromarray(image).resize((width, height)) for image in coarse]
+    return np.stack([np.asarray(image) for image in resized])
 
 
 def probe_inputs(graph: Graph) -> np.ndarray:

@@ -16,6 +16,7 @@ from keras_deepconv.errors import ImageError, some_of, warn
 from keras_deepconv.evaluation.class_evaluation import score_classes
 from keras_deepconv.evaluation.metrics import best_f1_thresholds
 from keras_deepconv.evaluation.reports import Report
+from keras_deepconv.images.augmentation import AUGMENTATIONS
 from keras_deepconv.inference.runtimes.keras_runtime import KerasRuntime
 from keras_deepconv.inference.scorer import Scorer
 from keras_deepconv.models import saved
@@ -26,7 +27,7 @@ from keras_deepconv.training.fitting import fit
 from keras_deepconv.training.history import History
 from keras_deepconv.training.objectives import Classification, MultiLabelClassification, Objective
 from keras_deepconv.training.plan import Plan
-from keras_deepconv.training.recipes import Recipe
+from keras_deepconv.training.recipes import RECIPES, Recipe
 from keras_deepconv.training.runs import Run, RunResult
 
 _VALIDATION_SHARE_OF_CACHE = 0.1
@@ -38,7 +39,15 @@ def suited_to_labels(plan: Plan, recipe: Recipe, source: Source) -> Recipe:
         return recipe
     if recipe.balance_classes:
         plan.refuse_unused(["balance_classes"], "when photos have several labels")
-    return recipe.replace(balance_classes=False)
+    recipe = recipe.replace(balance_classes=False)
+    given_recipe = plan.passed.get("recipe", recipe.name)
+    is_built_in = isinstance(given_recipe, str) and given_recipe in RECIPES
+    if not (is_built_in and plan.is_open("augmentation", "crop", "scales")):
+        return recipe
+    # A square crop of a wide photo can leave out what one of its labels is for.
+    whole = AUGMENTATIONS["whole"]
+    area = whole.area if plan.is_open("area") else recipe.augmentation.area
+    return recipe.replace(crop=whole.crop, area=area)
 
 
 def fit_classifier(

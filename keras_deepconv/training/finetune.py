@@ -109,8 +109,8 @@ def finetune(
     family = family_of(start.architecture)
     head_reads = _choose_head(plan, family)
     recipe = pretrained.with_earlier_size(plan, recipe, start)
-    recipe = suitability.suited_to_network(plan, recipe, family)
     recipe = classifiers.suited_to_labels(plan, recipe, source)
+    recipe = suitability.suited_to_network(plan, recipe, family)
     described = {"head_reads": head_reads} | pretrained.describe_start(choice, start)
     run = open_run(plan, source, described | recipe.settings())
     if finished := finished_result(run):

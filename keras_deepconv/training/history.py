@@ -48,9 +48,8 @@ class History:
             self.plateaus, self.stale = self.plateaus + 1, 0
 
         waiting_since = self.best_epoch or 0
-        if (
-            recipe.schedule == "cosine"
-        ):  # It makes its gains late, so its first half is not counted.
+        # A cosine schedule makes its gains late, so its first half is not counted.
+        if recipe.schedule == "cosine":
             waiting_since = max(waiting_since, recipe.epochs // 2)
         has_waited_enough = 0 < recipe.stop_after <= self.last_epoch - waiting_since
         if self.plateaus > _MOST_DECAYS:

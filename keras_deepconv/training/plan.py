@@ -20,8 +20,9 @@ from keras_deepconv.training.options import RESULT_OPTIONS, RunOptions
 from keras_deepconv.training.recipes import (
     AUGMENTATION_FIELDS,
     RECIPE_FIELDS,
+    RECIPES,
     Recipe,
-    find_recipe,
+    read_recipe,
 )
 from keras_deepconv.training.settings import passed_only, plain_values
 
@@ -102,9 +103,9 @@ def make_plan(
     )
 
 
-def choose_recipe(plan: Plan, default_name: str) -> Recipe:
+def choose_recipe(plan: Plan, default_name: str, known: Mapping[str, Recipe] = RECIPES) -> Recipe:
     """The recipe that was passed, or else the one called `default_name`, with its changes."""
-    recipe = find_recipe(plan.passed.get("recipe", default_name))
+    recipe = read_recipe(plan.passed.get("recipe", default_name), known)
     recipe = recipe.replace(**_among(plan.inherited, _RECIPE_SETTINGS))
     return recipe.replace(**_among(plan.passed, _RECIPE_SETTINGS))
 

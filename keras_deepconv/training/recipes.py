@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +19,7 @@ from keras_deepconv.errors import (
     some_of,
 )
 from keras_deepconv.images.augmentation import AUGMENTATIONS, PAPER_SIDE, Augmentation
-from keras_deepconv.protocols import DEFAULT_SCALE
+from keras_deepconv.protocols import DEFAULT_SCALE, Scale
 
 FORMAT_VERSION = 1
 INITIALIZERS = ("paper", "glorot", "he", "orthogonal")
@@ -50,8 +51,8 @@ class Recipe:
         auxiliary_weight: The weight of each GoogLeNet auxiliary loss; 0 builds no such heads.
         average_decay: Of the Polyak average that is validated and saved; 0 keeps no average.
         balance_classes: Weigh each class equally, however many photos it has.
-        monitor: What chooses the best epoch: validation "accuracy" or "loss", or the mean
-            "iou" of `train_localizer`.
+        monitor: What chooses the best epoch: validation "accuracy" or "loss", or another score
+            that the training function documents.
         stop_after: Epochs without a new best that end the run; 0 for never. With a cosine
             schedule they count from its middle.
         batch_norm: Whether a new network gets batch norm.
@@ -107,12 +108,13 @@ class Recipe:
             if not isinstance(value, int | float) or not 0 <= value < math.inf:
                 raise UsageError(f"`{name}` must be a number of at least 0; received {value!r}.")
         require_choice("schedule", self.schedule, ("step", "plateau", "cosine"))
-        require_choice("monitor", self.monitor, ("accuracy", "loss", "iou"))
         require_choice("initializer", self.initializer, INITIALIZERS)
 
     @property
-    def validation_scale(self) -> int:
+    def validation_scale(self) -> Scale:
         """The short side Q at which the model is validated, and by default used: its smallest S."""
+        if self.augmentation.crop == "stretch":
+            return "whole"
         if self.augmentation.crop == "scale":
             return self.augmentation.scales[0]
         return DEFAULT_SCALE
@@ -221,14 +223,6 @@ _FINETUNE = Recipe(
     monitor="accuracy",
     stop_after=4,
 )
-_DETECTOR = _FINETUNE.replace(
-    name="detector",
-    image_size=640,
-    batch_size=2,
-    dropout=0.2,
-    balance_classes=False,
-    monitor="loss",
-)
 RECIPES = {
     recipe.name: recipe
     for recipe in (
@@ -262,50 +256,23 @@ RECIPES = {
             initializer="he",
         ),
         _FINETUNE,
-        _FINETUNE.replace(
-            name="localizer",
-            area=(0.3, 1.0),
-            epochs=30,
-            dropout=0.2,
-            monitor="iou",
-            stop_after=10,
-        ),
-        _DETECTOR,
-        _DETECTOR.replace(  # R-CNN's 128 regions a step.
-            name="detector-warp", image_size=PAPER_SIDE, epochs=4, batch_size=4, warmup_epochs=0.5
-        ),
     )
 }
 
 
-def find_recipe(recipe: Recipe | str | os.PathLike[str]) -> Recipe:
-    """Finds a recipe by its name, or reads it from a file that `Recipe.save` wrote.
-
-    Args:
-        recipe: A name that `keras-deepconv recipes` lists, or a JSON file. A `Recipe` is returned
-            as it is.
-
-    Returns:
-        The recipe.
-
-    Raises:
-        UsageError: If there is no such recipe, or its file cannot be read.
-
-    Example:
-        >>> keras_deepconv.find_recipe("vgg").batch_size
-        256
-    """
+def read_recipe(recipe: Recipe | str | os.PathLike[str], known: Mapping[str, Recipe]) -> Recipe:
+    """The recipe of this name among those that are `known`, or the one in this file."""
     if isinstance(recipe, Recipe):
         return recipe
-    if isinstance(recipe, str) and recipe in RECIPES:
-        return RECIPES[recipe]
+    if isinstance(recipe, str) and recipe in known:
+        return known[recipe]
     path = files.local_path(recipe, "recipe")
     if not path.is_file():
-        raise UsageError(f"`recipe` {str(recipe)!r} is no file, nor one of {', '.join(RECIPES)}.")
+        raise UsageError(f"`recipe` {str(recipe)!r} is no file, nor one of {', '.join(known)}.")
     try:
         settings = json.loads(path.read_bytes())
         require_known_version(settings.pop("format_version", 1), FORMAT_VERSION, "It")
-        require_choice("name", settings.get("name"), RECIPES)
-        return RECIPES[settings["name"]].replace(**settings)
+        require_choice("name", settings.get("name"), known)
+        return known[settings["name"]].replace(**settings)
     except (ValueError, TypeError, AttributeError) as error:
         raise UsageError(f"Cannot read the recipe {recipe}: {first_line(error)}.") from error

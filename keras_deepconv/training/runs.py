@@ -132,7 +132,8 @@ def open_run(
 def finished_result(run: Run) -> RunResult | None:
     """The stored result, if the folder holds this run already finished."""
     folder = run.plan.folder
-    if not folder.is_finished():
+    # Another job may have finished a run here since this one compared its settings.
+    if run.plan.earlier is None or not folder.is_finished():
         return None
     warn(f"The run in {folder.location} is already finished, and is left as it is.")
     return _result(run, folder.read_json(METRICS))

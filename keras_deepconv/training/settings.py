@@ -15,8 +15,11 @@ Value = TypeVar("Value")
 class TrainingSettings(TypedDict, total=False):
     """The less common keyword arguments that every training function takes.
 
-    They are the attributes of `Recipe`, `Augmentation`, `RunOptions` and `DataOptions`, which say
-    what each one means.
+    Most are the attributes of `Recipe`, `Augmentation` and `RunOptions`, which say what each one
+    means. `check` describes the last four, which say how to read the data.
+
+    Example:
+        >>> keras_deepconv.finetune("googlenet", "photos", "runs/signs", flip=False, stop_after=2)
     """
 
     name: str

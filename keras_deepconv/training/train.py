@@ -89,11 +89,12 @@ def train(
         seed=seed,
     )
     plan = make_plan("train", output_dir, {}, {**common, **settings})
-    recipe = suitability.suited_to_network(plan, choose_recipe(plan, family.recipe), family)
-    architecture = _choose_architecture(plan, request, recipe)
-    network_name = registry.network_name(architecture)
+    recipe = choose_recipe(plan, family.recipe)
     source = open_source(data, plan.data_options)
     recipe = classifiers.suited_to_labels(plan, recipe, source)
+    recipe = suitability.suited_to_network(plan, recipe, family)
+    architecture = _choose_architecture(plan, request, recipe)
+    network_name = registry.network_name(architecture)
 
     start = None
     described: dict[str, Any] = {"model": network_name, "init_from": None, START_DIGEST: None}

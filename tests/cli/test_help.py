@@ -14,7 +14,7 @@ from keras_deepconv.cli.commands import COMMANDS
 from keras_deepconv.cli.flags.flag import SWITCH, read_value
 from keras_deepconv.cli.invocation import read_invocation
 from keras_deepconv.cli.main import main
-from keras_deepconv.training.recipes import RECIPES, find_recipe
+from keras_deepconv.dispatch.recipes import RECIPES, find_recipe
 from tests.support.samples import run_python
 
 # What receives each command's flags. If several have a parameter, the first with a default counts.

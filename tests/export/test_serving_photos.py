@@ -56,7 +56,7 @@ def test_transparent_gifs_and_bitmaps_equal_pillow():
         np.testing.assert_array_equal(served(content)[1], read_photo(content))
 
 
-@pytest.mark.parametrize("name", ["center", "crops10", "crops144", "crops150"])
+@pytest.mark.parametrize("name", ["center", "whole", "crops10", "crops144", "crops150"])
 @pytest.mark.parametrize("size", [(300, 600), (211, 97), (1300, 900), (2, 9000)])
 def test_crops_equal_pillows(name, size):
     content, protocol = encoded(blobs(*size) ^ noise(*size) // 8, "JPEG"), protocols.PROTOCOLS[name]

@@ -140,6 +140,12 @@ def test_tiled_score_maps_equal_untiled_ones(network, size):
     )
 
 
+def test_the_whole_view_is_pillows_stretched_photo():
+    image = Image.fromarray(blobs(100, 350))
+    (view,) = take_crops(image, image.size, PROTOCOLS["whole"], 64)
+    np.testing.assert_array_equal(view, image.resize((64, 64), Image.BILINEAR))
+
+
 def by_hand(model, photo, name):
     protocol, image, parts = PROTOCOLS[name], Image.fromarray(photo), []
     if protocol.crops:

@@ -12,7 +12,7 @@ from tests.support.tiny_networks import tiny_weights
 
 def test_one_file_and_one_registration_reach_every_job(color_photos, tmp_path):
     assert {"tiny", "tiny-bn"} <= set(list_models())
-    settings = {"image_size": 32, "batch_size": 4, "epochs": 8}
+    settings = {"image_size": 32, "batch_size": 4, "epochs": 20}
 
     trained = train("tiny", color_photos, tmp_path / "trained", **settings)
     tuned = finetune("tiny", color_photos, tmp_path / "tuned", tiny_weights(tmp_path), **settings)

@@ -6,11 +6,11 @@ import pytest
 import tensorflow as tf
 
 from keras_deepconv import strategies
+from keras_deepconv.dispatch.recipes import RECIPES, find_recipe
 from keras_deepconv.errors import DeepconvWarning, UsageError
 from keras_deepconv.training.health import LossWatch
 from keras_deepconv.training.history import History
 from keras_deepconv.training.objectives import Classification
-from keras_deepconv.training.recipes import RECIPES, find_recipe
 from keras_deepconv.training.schedules import learning_rate
 from tests.support.learners import RECIPE, ArrayFeed, after_steps, make_learner, tiny_model
 

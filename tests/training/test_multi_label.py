@@ -22,14 +22,14 @@ pytestmark = pytest.mark.filterwarnings("ignore:Left out")
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
-    """Each photo has a stripe in the colour of each of its classes."""
+    """Each photo has a stripe in the colour of each of its classes. A centre crop sees only one."""
     root, rows = tmp_path_factory.mktemp("stripes"), ["file,tags"]
     for number in range(140):
-        pixels, bits = blobs(48, 48, number) // 8, number % 7 + 1
+        pixels, bits = blobs(24, 96, number) // 8, number % 7 + 1
         names = [name for bit, name in enumerate(COLORS) if bits >> bit & 1]
         for bit, name in enumerate(COLORS):
             if name in names:
-                pixels[16 * bit : 16 * bit + 16] += np.array(COLORS[name], "uint8")
+                pixels[:, 32 * bit : 32 * bit + 32] += np.array(COLORS[name], "uint8")
         Image.fromarray(pixels).save(root / f"{number}.png")
         rows.append(f"{number}.png,{';'.join(names)}")
     (root / "tags.csv").write_text("\n".join(rows))
@@ -75,7 +75,7 @@ def test_every_job_learns_several_labels_and_chooses_thresholds(job, table, weig
         result = finetune("tiny", table, tmp_path, weights, mode=job, image_size=32, **epochs)
 
     assert result.classes == list(COLORS) and result.test["map"] > 0.95
-    assert result.test["micro_f1"] > 0.9
+    assert result.test["micro_f1"] > 0.9 and result.test["protocol"] == "whole"
     _, provenance = read_info(keras.saving.load_model(tmp_path / "model.keras"))
     assert list(provenance["thresholds"]) == result.classes
     assert set(provenance["thresholds"].values()) != {0.5}
@@ -99,3 +99,19 @@ def test_the_served_model_names_the_labels_that_predict_does(table, weights, tmp
 def test_class_weights_are_refused(table, tmp_path):
     with pytest.raises(UsageError, match="`balance_classes` has no effect"):
         train("tiny", table, tmp_path / "run", balance_classes=True)
+
+
+@pytest.mark.parametrize("target", ["onnx", "litert"])
+def test_an_exported_file_sees_the_whole_photo_too(target, table, weights, tmp_path):
+    finetune("tiny", table, tmp_path / "run", weights, mode="head", image_size=32)
+    photos = [table.parent / f"{number}.png" for number in range(7)]
+
+    exported = export_model(tmp_path / "run", tmp_path / "out", target=target).path
+
+    expected = Classifier(tmp_path / "run").probabilities(photos)
+    np.testing.assert_allclose(Classifier(exported).probabilities(photos), expected, atol=1e-4)
+
+
+def test_a_crop_that_was_asked_for_is_kept(table, weights, tmp_path):
+    result = finetune("tiny", table, tmp_path, weights, mode="head", image_size=32, crop="area")
+    assert result.test["protocol"] == "center" and result.test["map"] < 0.9

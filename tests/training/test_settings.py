@@ -38,7 +38,7 @@ def test_the_typed_settings_are_those_of_the_records():
 )
 def test_the_defaults_that_a_signature_shows_are_those_that_apply(job, recipe):
     shown = {name: one.default for name, one in inspect.signature(job).parameters.items()}
-    assert all(shown[name] == getattr(recipes.RECIPES[recipe], name) for name in COMMON)
+    assert all(shown[name] == getattr(keras_deepconv.find_recipe(recipe), name) for name in COMMON)
     assert shown["seed"] == RunOptions().seed
     assert shown.get("search_size", SEARCH_SIZE) == SEARCH_SIZE
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from sklearn.metrics import precision_recall_curve
 
-from keras_deepconv import Classifier, FeatureExtractor, evaluate, export_model, finetune, train_svm
+from keras_deepconv import Classifier, FeatureExtractor, evaluate, export_model, train_svm
 from keras_deepconv.data.opening import open_source
 from keras_deepconv.errors import DataError, UsageError
 from keras_deepconv.evaluation.metrics import average_precision
@@ -65,7 +65,13 @@ def test_an_svm_is_an_ordinary_run(settings, color_photos, tmp_path):
     photos = [path.read_bytes() for path in sorted(color_photos.glob("*/000.jpg"))]
     found = Classifier(run).probabilities(photos)
     kernel, bias = keras.saving.load_model(run / "model.keras").get_layer("svm").get_weights()
-    logits = FeatureExtractor(networks, normalize=True, preprocessing="caffe", **settings).extract(photos) @ kernel + bias
+    logits = (
+        FeatureExtractor(networks, normalize=True, preprocessing="caffe", **settings).extract(
+            photos
+        )
+        @ kernel
+        + bias
+    )
     np.testing.assert_allclose(found, keras.ops.softmax(logits), atol=1e-4)
     with session(Path(export_model(run, tmp_path / "served").path)) as call:
         answer = call("serving_default", photos)
@@ -93,7 +99,9 @@ def write_voc(root, count):
 
 def test_voc_gives_several_classes_a_photo_and_is_scored_by_map(tmp_path):
     voc, run = write_voc(tmp_path / "voc", 160), tmp_path / "run"
-    result = train_svm(small_model(), voc, run, scales=None, layers=["conv0", "conv1"], preprocessing="caffe")
+    result = train_svm(
+        small_model(), voc, run, scales=None, layers=["conv0", "conv1"], preprocessing="caffe"
+    )
 
     assert result.classes == list(COLORS)
     assert evaluate(run, voc).map == result.test["map"] > 0.95

@@ -6,7 +6,7 @@ from keras_deepconv.cli.commands.command import Command, Operands, calls
 from keras_deepconv.cli.flags.training import recipe_groups
 from keras_deepconv.cli.output import Result
 from keras_deepconv.cli.results.catalog import models_result, recipes_result
-from keras_deepconv.training import recipes
+from keras_deepconv.dispatch import recipes
 
 
 def _recipes(names: list[str], **changes: Any) -> Result:

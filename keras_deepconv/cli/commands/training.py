@@ -31,7 +31,7 @@ CHECK = Command(
                 "augmentation",
                 NAME,
                 f"The augmentation to show in that picture: {', '.join(AUGMENTATIONS)}.",
-                "finetune",
+                "the one that finetune uses",
             ),
         ),
     },

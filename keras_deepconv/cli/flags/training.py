@@ -13,8 +13,8 @@ from keras_deepconv.cli.flags.flag import (
     Flag,
     as_text,
 )
+from keras_deepconv.detection.recipes import RECIPES
 from keras_deepconv.images.augmentation import AUGMENTATIONS
-from keras_deepconv.training.recipes import RECIPES
 
 RUN_FOLDER = OUTPUT_DIR.but(
     help="The run folder, which receives the model, its checkpoints and its report. If the run "
@@ -90,7 +90,8 @@ _AUGMENTATION = (
         "crop",
         NAME,
         "How to crop: scale resizes the short side and takes a square, as VGG does; area takes a "
-        "random share of the photo, as GoogLeNet does.",
+        "random share of the photo, as GoogLeNet does; stretch does that to the photo stretched "
+        "to a square, and is the default when photos have several labels.",
     ),
     Flag(
         "scales",

@@ -9,7 +9,7 @@ from keras_deepconv.data.feeding.windows import CACHE_GB, HOST_DRAWS, WindowCutt
 from keras_deepconv.data.source import Encoded, Example
 from keras_deepconv.images.augmentation import Augmentation
 from keras_deepconv.images.reading import Photo
-from keras_deepconv.protocols import DEFAULT_SCALE, center_crop
+from keras_deepconv.protocols import DEFAULT_SCALE, Scale, center_crop
 
 
 class _ClassRows(Rows):
@@ -61,7 +61,11 @@ class CenterCrops(_ClassRows):
     """`images` are the centre crops that `predict` sees."""
 
     def __init__(
-        self, photos: LabelledPhotos, side: int, scale: int = DEFAULT_SCALE, cache_bytes: float = 0
+        self,
+        photos: LabelledPhotos,
+        side: int,
+        scale: Scale = DEFAULT_SCALE,
+        cache_bytes: float = 0,
     ) -> None:
         super().__init__(photos, side)
         self._scale = scale

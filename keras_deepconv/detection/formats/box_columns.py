@@ -132,7 +132,7 @@ def _other_columns(
     headings = [header.cells[position] for position in positions]
     # The table is only searched for splits, so it needs no file column and no photos.
     no_photos = PhotoLocator(path.parent, path.name, PhotoIndex(list))
-    return PhotoTable(path, headings, lines, list(columns), -1, no_photos)
+    return PhotoTable(path, headings, True, lines, list(columns), -1, no_photos)
 
 
 def _file_heading(table: PhotoTable) -> str:

@@ -58,7 +58,8 @@ def read_proposal_table(path: Path) -> tuple[Path, dict[str, np.ndarray]]:
     if max((max(box) for found in rows.values() for box in found), default=0) < FRACTIONS_BELOW:
         raise DataError(f"{path} lists no proposals in pixels.")
     contents = Contents(path)
-    locator, by_photo = ListedPhotos(contents), defaultdict(list)
+    locator = ListedPhotos(contents)
+    by_photo: dict[str, list[list[float]]] = defaultdict(list)
     for name, found in zip(locator.locate(contents.given, list(rows)), rows.values(), strict=True):
         by_photo[name] += found
     if absent := [n for n in by_photo if has_photo_suffix(n) and not (locator.root / n).is_file()]:
@@ -104,7 +105,7 @@ def _add_object(annotation: Annotation, cells: Mapping[str, str], place: str) ->
 def _tidied(annotation: Annotation, spellings: Mapping[str, str]) -> Annotation:
     """With one spelling for each class, and sorted so that the order of rows changes no run."""
     tidy = Annotation(size=annotation.size, in_fractions=annotation.in_fractions)
-    objects = [(spellings[label], *rest) for label, *rest in annotation.objects()]
+    objects = [(spellings[label], box, flag) for label, box, flag in annotation.objects()]
     for one in sorted(objects, key=lambda one: one[:2]):
         tidy.add(*one)
     return tidy

@@ -14,6 +14,7 @@ from keras_deepconv.detection import boxes, regions
 from keras_deepconv.detection.formats.opening import open_boxes
 from keras_deepconv.detection.inference.detection import BoxDetector
 from keras_deepconv.detection.proposals import Proposer
+from keras_deepconv.detection.recipes import RECIPES
 from keras_deepconv.detection.source import BoxSource
 from keras_deepconv.detection.training import box_training
 from keras_deepconv.detection.training.box_feeds import PooledRows, RegionRows, WarpedRows
@@ -42,7 +43,7 @@ from keras_deepconv.training.runs import (
 )
 from keras_deepconv.training.settings import TrainingSettings, default, passed_only
 
-_RECIPES = {"fast": "detector", "warp": "detector-warp"}
+_RECIPE_NAMES = {"fast": "detector", "warp": "detector-warp"}
 _MOST_IMAGE_SIZE = 2048
 
 
@@ -106,7 +107,7 @@ def train_detector(
         >>> result = keras_deepconv.train_detector("googlenet", "voc", "runs/objects")
         >>> detector = keras_deepconv.Detector(result.output_dir)
     """
-    require_choice("mode", mode, _RECIPES)
+    require_choice("mode", mode, _RECIPE_NAMES)
     require_choice("scoring", scoring, SCORINGS)
     choice = choose_one(model, weights, "train_detector", preprocessing=preprocessing)
     common = passed_only(
@@ -126,7 +127,7 @@ def train_detector(
     plan = make_plan("train-detector", output_dir, choices, {**common, **settings})
     mode, search_size = plan.choices["mode"], plan.choices["search_size"]
     regresses = plan.choices["box_regression"] in (None, True)
-    recipe = choose_recipe(plan, _RECIPES[mode])
+    recipe = choose_recipe(plan, _RECIPE_NAMES[mode], RECIPES)
     _check_settings(plan, recipe)
     proposer = Proposer(search_size, proposals, cached=True)
     proposer.require_ready()

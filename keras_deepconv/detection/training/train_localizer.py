@@ -8,6 +8,7 @@ import keras
 from keras_deepconv._util.files import Location
 from keras_deepconv.detection.formats.opening import open_boxes
 from keras_deepconv.detection.inference.localization import BoxLocator
+from keras_deepconv.detection.recipes import RECIPES
 from keras_deepconv.detection.training import box_training
 from keras_deepconv.detection.training.box_feeds import LocalizationRows
 from keras_deepconv.detection.training.networks import with_regression
@@ -93,7 +94,7 @@ def train_localizer(
     )
     choices = {"mode": mode, "regression": regression}
     plan = make_plan("train-localizer", output_dir, choices, {**common, **settings})
-    recipe = choose_recipe(plan, "localizer")
+    recipe = choose_recipe(plan, "localizer", RECIPES)
     box_training.refuse_classifier_settings(plan, recipe)
     source = open_boxes(data, plan.data_options).keep(classes, background=False)
 

@@ -81,7 +81,7 @@ def take_crops(image: tf.Tensor, size: GraphSize, protocol: Protocol, side: int)
 
     rows = []
     for short_side in protocol.short_sides(side):
-        resized = resized_size(size, short_side)
+        resized = (side, side) if protocol.crops == "whole" else resized_size(size, short_side)
         for window in crop_windows(str(protocol.crops), resized, side):
             rows.append(tf.stack([tf.cast(n, tf.int64) for n in (*resized, *window)]))
     if len(rows) == 1:

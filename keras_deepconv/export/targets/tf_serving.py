@@ -19,7 +19,13 @@ from keras_deepconv.models.saved import LabelledModel
 from keras_deepconv.models.thresholds import thresholds_of
 from keras_deepconv.passes.features import descriptor_protocol
 from keras_deepconv.passes.optimizing import optimize
-from keras_deepconv.protocols import CENTER, Protocol, find_protocol, protocol_for
+from keras_deepconv.protocols import (
+    CENTER,
+    Protocol,
+    find_protocol,
+    protocol_for,
+    reported_protocol,
+)
 
 _DEFAULT_TOP_K = 5
 
@@ -27,15 +33,13 @@ _DEFAULT_TOP_K = 5
 def write(models: Sequence[LabelledModel], settings: Settings) -> Export:
     first = models[0]
     asked = find_protocol(settings.protocol or "center", settings.scales)
-    own_protocols = [descriptor_protocol(model.graph) for model in models]
     protocols = [
-        protocol_for(model.name, own, model.scale, asked)
-        for model, own in zip(models, own_protocols, strict=True)
+        protocol_for(model.name, descriptor_protocol(model.graph), model.scale, asked)
+        for model in models
     ]
     orders = [class_order(first.classes, m.classes, (first.name, m.name)) for m in models]
     thresholds = thresholds_of([model.provenance for model in models], first.classes.ids)
-    protocol_name = protocols[0].name if all(own_protocols) else asked.name
-    card = model_card.describe(models, protocol_name, settings)
+    card = model_card.describe(models, reported_protocol(protocols, asked).name, settings)
     folder = ServingFolder(settings, card)
     if settings.data is not None:
         card["accuracy"] = measured_accuracy(models, asked, settings)

@@ -8,7 +8,7 @@ import numpy as np
 
 from keras_deepconv.errors import UsageError
 from keras_deepconv.labels import Classes
-from keras_deepconv.protocols import Protocol
+from keras_deepconv.protocols import Protocol, Scale
 
 PRECISIONS = ("float32", "bfloat16")
 LIBRARIES = ("auto", "tensorflow", "openvino")
@@ -20,7 +20,7 @@ class Runtime(abc.ABC):
 
     Attributes:
         side: The side of its crops.
-        scale: The short side (the VGG paper's S) that it was trained at, for a 224 crop.
+        scale: The short side (the VGG paper's S) that it was trained at for a 224 crop, or "whole".
         batch_size: The number of crops at which it is fastest.
         largest_batch: The most crops whose activations fit ACTIVATION_BUDGET.
         own_protocol: For a model that is trained on particular views, those views.
@@ -31,7 +31,7 @@ class Runtime(abc.ABC):
     classes: Classes
     provenance: dict[str, Any]
     side: int
-    scale: int
+    scale: Scale
     batch_size: int
     largest_batch: int
     own_protocol: Protocol | None = None

@@ -72,7 +72,7 @@ def pair_with_photos(
     used = [contents.root / name for name in files] + splits.list_paths
     source = FileSource(contents.given, contents.root, examples, contents.ignored(used))
     source.layout, source.split_origin = layout, origin
-    unlisted = {photo for name in splits.unlisted if (photo := matcher.find(_stem(name), name))}
+    unlisted = {match for name in splits.unlisted if (match := matcher.find(_stem(name), name))}
     source.ignored = [*source.ignored, *sorted(unlisted)]
     source.unlabelled = [
         photo
