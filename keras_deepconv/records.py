@@ -48,6 +48,10 @@ class Prediction:
         id: The WordNet id for an ImageNet class, and otherwise the class name.
         label: The class's name for people.
         probability: From 0 to 1.
+
+    Example:
+        >>> (answers,) = keras_deepconv.Classifier("googlenet").predict("dog.jpg")
+        >>> answers[0].label, answers[0].probability
     """
 
     index: int
@@ -62,6 +66,10 @@ class MultiLabelPrediction(Prediction):
 
     Attributes:
         present: Whether `probability` reaches the model's threshold for this class.
+
+    Example:
+        >>> (answers,) = keras_deepconv.Classifier("runs/tags").predict("garden.jpg")
+        >>> [answer.label for answer in answers if answer.present]
     """
 
     present: bool

@@ -44,6 +44,10 @@ class DataReport:
         multi_label: Whether a photo can have several classes.
         unlabelled: Photos that are left out because nothing gives them a label.
         problems: The reasons why the data cannot be trained on. It is empty if there are none.
+
+    Example:
+        >>> report = keras_deepconv.check("photos")
+        >>> report.layout, report.splits, report.problems
     """
 
     images: int

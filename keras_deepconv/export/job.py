@@ -22,6 +22,9 @@ class Export:
         curl: For a SavedModel, the command that then sends it a photo.
         agreement: For int8, the share of photos whose top class is that of the Keras model.
         agreement_photos: For int8, the number of photos on which `agreement` was measured.
+
+    Example:
+        >>> print(keras_deepconv.export_model("runs/flowers", "saved_models/flowers").docker)
     """
 
     path: str

@@ -13,6 +13,7 @@ from keras_deepconv.inference.runtimes.exported import CARD_VERSION
 from keras_deepconv.labels import Classes
 from keras_deepconv.models.kinds import CLASSIFIER
 from keras_deepconv.models.thresholds import MULTI_LABEL_KEY, thresholds_of
+from keras_deepconv.protocols import Scale
 
 JSON_NAME = "model_card.json"
 IMAGE_BYTES = "`image_bytes`: JPEG, PNG, GIF or BMP files"
@@ -32,7 +33,7 @@ class DescribedModel(typing.Protocol):
     @property
     def side(self) -> int: ...
     @property
-    def scale(self) -> int: ...
+    def scale(self) -> Scale: ...
 
 
 def describe(models: Sequence[DescribedModel], protocol: str, settings: Settings) -> Card:

@@ -1,19 +1,11 @@
-"""Both papers' augmentation as plain data, and the geometry that the host and the device share.
+"""Both papers' augmentation as plain data. Imports no TensorFlow."""
 
-Each paper's crop is the same two steps: resize the photo to a random size, then take a square
-anywhere in it. Only the random size differs.
-"""
-
-import math
 from dataclasses import dataclass
-from typing import Any
 
 from keras_deepconv.errors import UsageError, require_choice
 
 PAPER_SIDE = 224
 INTERPOLATIONS = ("bilinear", "area", "nearest", "bicubic")
-_ATTEMPTS = 10
-SIZE_DRAWS = 2 * _ATTEMPTS
 
 # ImageNet's RGB principal components (rows), each times its eigenvalue, in 0-255 units.
 IMAGENET_COMPONENTS = tuple(
@@ -74,50 +66,6 @@ class Augmentation:
                     f"`{name}` must be a low and a high value from {least} to {most}; "
                     f"received {value!r}."
                 )
-
-    def random_size(self, xp: Any, width: int, height: int, side: int, draws: Any) -> Any:
-        """The width and height to resize a photo to before a `side` crop, as whole floats.
-
-        Args:
-            xp: `numpy` on the host, `keras.ops` on the device.
-            draws: Uniform numbers in [0, 1), of shape (..., SIZE_DRAWS).
-        """
-        if self.crop == "scale":
-            low, high = self.scales
-            scale = low + xp.floor(draws[..., 0] * (high - low + 1))
-            x_zoom = y_zoom = scale * (side / PAPER_SIDE / min(width, height))
-        elif self.crop == "stretch":
-            share_of_width, share_of_height = self._random_box(xp, 1, 1, draws)
-            x_zoom, y_zoom = side / (share_of_width * width), side / (share_of_height * height)
-        else:
-            crop_width, crop_height = self._random_box(xp, width, height, draws)
-            x_zoom, y_zoom = side / crop_width, side / crop_height
-        return tuple(xp.maximum(xp.round(n), side) for n in (width * x_zoom, height * y_zoom))
-
-    def _random_box(self, xp: Any, width: int, height: int, draws: Any) -> Any:
-        """The first of ten boxes that fits; failing that, the largest box of an allowed shape."""
-        (least, most), (narrow, wide) = self.area, self.aspect
-        area = (least + draws[..., :_ATTEMPTS] * (most - least)) * (width * height)
-        aspect = narrow * xp.exp(draws[..., _ATTEMPTS:SIZE_DRAWS] * math.log(wide / narrow))
-        widths = xp.sqrt(area * aspect)
-        heights = area / widths
-        fits = xp.where((widths <= width) & (heights <= height), 1.0, 0.0)
-        first = xp.where(xp.cumsum(fits, -1) == 1, fits, 0.0)
-        missed = 1 - xp.sum(first, -1)
-        return (
-            xp.sum(first * widths, -1) + missed * min(width, height * wide),
-            xp.sum(first * heights, -1) + missed * min(height, width / narrow),
-        )
-
-    def greatest_zoom(self, width: int, height: int, side: int) -> float:
-        """The most that any crop magnifies a photo. Below 1, a smaller copy loses nothing."""
-        if self.crop == "scale":
-            return self.scales[1] * side / PAPER_SIDE / min(width, height)
-        squeeze = min(self.aspect[0], 1 / self.aspect[1])
-        if self.crop == "stretch":
-            return side / (math.sqrt(self.area[0] * squeeze) * min(width, height))
-        smallest = math.sqrt(self.area[0] * width * height * squeeze)
-        return side / min(smallest, width, height)
 
 
 AUGMENTATIONS = {

@@ -33,6 +33,9 @@ class Timings:
         milliseconds_for_one: The median time for a single photo.
         batch_size: The number of photos in each call that `photos_per_second` is measured on.
         photos_per_second: The median speed of those calls.
+
+    Example:
+        >>> keras_deepconv.benchmark("googlenet").photos_per_second
     """
 
     runtime: str

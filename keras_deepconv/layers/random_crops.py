@@ -6,7 +6,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_deepconv.images.augmentation import INTERPOLATIONS, PAPER_SIDE, SIZE_DRAWS, Augmentation
+from keras_deepconv.images.augmentation import INTERPOLATIONS, PAPER_SIDE, Augmentation
+from keras_deepconv.images.crop_sizes import SIZE_DRAWS, random_size
 from keras_deepconv.images.resizing import with_short_side
 from keras_deepconv.layers.random_layer import PerImageRandomLayer
 from keras_deepconv.layers.resampling import resampling_matrix
@@ -129,7 +130,7 @@ class _ResizeAndCrop(PerImageRandomLayer):
 
     def transform(self, images: Any, draws: Any) -> Any:
         height, width = images.shape[1:3]
-        sizes = self._augmentation.random_size(ops, width, height, self.size, draws)
+        sizes = random_size(self._augmentation, ops, width, height, self.size, draws)
         corner = [_offsets(draws[:, SIZE_DRAWS + i], n, self.size) for i, n in enumerate(sizes)]
         methods = None
         if self._augmentation.random_interpolation:

@@ -40,6 +40,13 @@ def auxiliary_losses(*, from_logits: bool = False, one_hot: bool = False) -> dic
     Args:
         from_logits: Whether the model was built with `classifier_activation=None`.
         one_hot: Whether labels are one-hot rows, and not class indices.
+
+    Returns:
+        The keyword arguments `loss`, `loss_weights` and `metrics`.
+
+    Example:
+        >>> model = applications.GoogLeNet(weights=None, include_auxiliary=True)
+        >>> model.compile("sgd", **applications.auxiliary_losses())
     """
     losses, metrics = keras.losses, keras.metrics
     loss = losses.CategoricalCrossentropy if one_hot else losses.SparseCategoricalCrossentropy

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+import keras
 from keras import layers
 
 from keras_deepconv.networks.blocks import ConvStyle, conv_relu
 
 
 def inception_module(
-    x: Any,
+    x: keras.KerasTensor,
     n1x1: int,
     reduce3: int,
     n3x3: int,
@@ -19,12 +20,32 @@ def inception_module(
     name: str,
     batch_norm: bool = False,
     wide_kernel: int = 5,
-    initializer: Any = "glorot_uniform",
-) -> Any:
+    initializer: str | keras.Initializer = "glorot_uniform",
+) -> keras.KerasTensor:
     """Appends the module with dimension reductions (Figure 2b) to the Keras tensor `x`.
 
-    The widths come in the order of the paper's Table 1. The result has
-    `n1x1 + n3x3 + n5x5 + pool_proj` channels. Layers have Caffe's names after `name`.
+    The widths come in the order of the paper's Table 1.
+
+    Args:
+        x: A batch of feature maps.
+        n1x1: The filters of the 1x1 branch.
+        reduce3: The filters of the 1x1 convolution before the 3x3 one.
+        n3x3: The filters of the 3x3 convolution.
+        reduce5: The filters of the 1x1 convolution before the 5x5 one.
+        n5x5: The filters of the 5x5 convolution.
+        pool_proj: The filters of the 1x1 convolution after the max pool.
+        name: What the layers' names begin with. They end as in Caffe, such as `_3x3_reduce`.
+        batch_norm: Whether to put batch normalisation before each ReLU.
+        wide_kernel: The size of the 5x5 branch's kernel. torchvision's GoogLeNet has 3.
+        initializer: The Keras initializer of the kernels.
+
+    Returns:
+        Feature maps of the same size, with `n1x1 + n3x3 + n5x5 + pool_proj` channels.
+
+    Example:
+        >>> maps = keras.Input((28, 28, 192))
+        >>> applications.inception_module(maps, 64, 96, 128, 16, 32, 32, name="3a").shape
+        (None, 28, 28, 256)
     """
     style = ConvStyle(batch_norm, initializer=initializer)
 
@@ -41,18 +62,34 @@ def inception_module(
 
 
 def naive_inception_module(
-    x: Any,
+    x: keras.KerasTensor,
     n1x1: int,
     n3x3: int,
     n5x5: int,
     *,
     name: str,
     batch_norm: bool = False,
-    initializer: Any = "glorot_uniform",
-) -> Any:
+    initializer: str | keras.Initializer = "glorot_uniform",
+) -> keras.KerasTensor:
     """Appends the naive module (Figure 2a) to the Keras tensor `x`.
 
-    Its pool passes every input channel on, so the result has `n1x1 + n3x3 + n5x5` more than `x`.
+    Args:
+        x: A batch of feature maps.
+        n1x1: The filters of the 1x1 branch.
+        n3x3: The filters of the 3x3 branch.
+        n5x5: The filters of the 5x5 branch.
+        name: What the layers' names begin with. They end as in Caffe, such as `_3x3`.
+        batch_norm: Whether to put batch normalisation before each ReLU.
+        initializer: The Keras initializer of the kernels.
+
+    Returns:
+        Feature maps of the same size. The pool passes every input channel on, so they have
+        `n1x1 + n3x3 + n5x5` more channels than `x`.
+
+    Example:
+        >>> maps = keras.Input((28, 28, 192))
+        >>> applications.naive_inception_module(maps, 64, 128, 32, name="3a").shape
+        (None, 28, 28, 416)
     """
     style = ConvStyle(batch_norm, initializer=initializer)
     branches = [

@@ -27,6 +27,12 @@ class FeatureSettings:
         combine: "average" or "stack" those scales.
         normalize: Scale each network's vector, and the joined vector, to length 1. By default
             this is done only with `scales`.
+
+    Raises:
+        UsageError: If a value is not one of those listed.
+
+    Example:
+        >>> keras_deepconv.FeatureExtractor("vgg16", layers=["fc1"]).settings.layers
     """
 
     layers: Sequence[str] = ()

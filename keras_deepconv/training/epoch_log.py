@@ -41,7 +41,7 @@ class EpochLog:
 
     def draw_curves(self, history: History) -> None:
         plan = self._run.plan
-        if plan.writes and len(history.epochs) > 1:
+        if plan.writes and history.epochs:
             with plan.folder.writing("curves.png") as draft:
                 pictures.curves(draft, history.epochs, ("loss", "accuracy", "learning_rate"))
 

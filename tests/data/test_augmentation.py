@@ -22,7 +22,8 @@ from keras_deepconv.data.opening import open_source
 from keras_deepconv.data.scan import scan
 from keras_deepconv.data.source import Shard
 from keras_deepconv.errors import DeepconvWarning
-from keras_deepconv.images.augmentation import AUGMENTATIONS, SIZE_DRAWS, Augmentation
+from keras_deepconv.images.augmentation import AUGMENTATIONS, Augmentation
+from keras_deepconv.images.crop_sizes import SIZE_DRAWS, greatest_zoom, random_size
 from keras_deepconv.images.fast_resize import FILTERS, fast_window
 from keras_deepconv.images.resizing import resized_window, with_short_side
 from keras_deepconv.layers.resampling import resampling_matrix
@@ -179,8 +180,8 @@ def test_the_cache_serves_what_fits_and_a_lost_file_is_skipped(color_photos):
 def test_no_crop_magnifies_more_than_the_cache_allows_for(seed, width, height):
     draws = np.random.default_rng(seed).random((200, SIZE_DRAWS))
     for recipe in AUGMENTATIONS.values():
-        widths, heights = recipe.random_size(np, width, height, 224, draws)
-        zoom = recipe.greatest_zoom(width, height, 224)
+        widths, heights = random_size(recipe, np, width, height, 224, draws)
+        zoom = greatest_zoom(recipe, width, height, 224)
         assert widths.max() <= zoom * width + 1 and heights.max() <= zoom * height + 1
         assert min(widths.min(), heights.min()) >= 224
 

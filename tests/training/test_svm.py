@@ -78,7 +78,7 @@ def test_an_svm_is_an_ordinary_run(settings, color_photos, tmp_path):
     assert list(answer["labels"][:, 0]) == [b"blue", b"green", b"red"]
     np.testing.assert_allclose(answer["probabilities"][:, 0], found.max(1), atol=0.01)
     if settings["scales"]:
-        with pytest.raises(UsageError, match="its own descriptor"):
+        with pytest.raises(UsageError, match="always uses the scales it was trained at"):
             Classifier(run, protocol="crops10")
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from PIL import Image
 
 from keras_deepconv.data.source import Encoded, Example
-from keras_deepconv.images.augmentation import INTERPOLATIONS, SIZE_DRAWS, Augmentation
+from keras_deepconv.images.augmentation import INTERPOLATIONS, Augmentation
+from keras_deepconv.images.crop_sizes import SIZE_DRAWS, greatest_zoom, random_size
 from keras_deepconv.images.fast_resize import FILTERS, fast_window
 from keras_deepconv.images.reading import Photo
 
@@ -61,7 +62,7 @@ class WindowCutter:
         """A window of at most `canvas_side` each way, from HOST_DRAWS random numbers."""
         width, height = map(
             int,
-            self._augmentation.random_size(np, example.width, example.height, self._side, draws),
+            random_size(self._augmentation, np, example.width, example.height, self._side, draws),
         )
         left, window_width = window_along(width, self._side, draws[-3])
         top, window_height = window_along(height, self._side, draws[-2])
@@ -87,6 +88,6 @@ class WindowCutter:
         return image
 
     def _kept_size(self, example: Example) -> tuple[int, int]:
-        needed = self._augmentation.greatest_zoom(example.width, example.height, self._side)
+        needed = greatest_zoom(self._augmentation, example.width, example.height, self._side)
         zoom = min(needed * self._headroom, 1)
         return max(round(example.width * zoom), 1), max(round(example.height * zoom), 1)

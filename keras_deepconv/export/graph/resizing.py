@@ -123,4 +123,5 @@ def _resample(image: tf.Tensor, down: _Axis, across: _Axis) -> tf.Tensor:
     resized = tf.raw_ops.ScaleAndTranslate(
         images=image[None], size=size, scale=scale, translation=shift, kernel_type="triangle"
     )
-    return tf.floor(resized[0] + 0.5)
+    # Pillow rounds a half upwards, and float32 can compute one as slightly less than a half.
+    return tf.floor(resized[0] + 0.5002)

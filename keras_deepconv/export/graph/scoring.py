@@ -73,7 +73,11 @@ class GraphScorer:
 
     def _run(self, crops: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         wanted = [self._graph.output, classifier_step(self._graph).inputs[0]]
-        probabilities, features = (tf.cast(t, tf.float32) for t in self._graph.run(crops, wanted))
+        # oneDNN's convolutions fail on an empty batch, so an empty request gets one black crop.
+        count = tf.shape(crops)[0]
+        padded = tf.pad(crops, [(0, 1 - tf.minimum(count, 1)), (0, 0), (0, 0), (0, 0)])
+        results = self._graph.run(tf.ensure_shape(padded, crops.shape), wanted)
+        probabilities, features = (tf.cast(result[:count], tf.float32) for result in results)
         return probabilities, features
 
     def _dense_means(self, graph: Graph, image: tf.Tensor, size: GraphSize) -> tf.Tensor:
