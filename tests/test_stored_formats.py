@@ -1,4 +1,4 @@
-"""What version 1 of each format wrote must keep opening. Never rewrite the samples."""
+"""What each version of each format wrote must keep opening. Never rewrite the samples."""
 
 import json
 import shutil
@@ -59,6 +59,15 @@ def test_an_unfinished_run_takes_the_steps_that_its_own_release_would_have(
 def test_features_are_still_known_to_be_finished(stored):
     result = extract_features("run", "photos", "features")
     assert np.load("features/features.npy").shape == (result.images, 16) == (12, 16)
+
+
+def test_features_of_version_2_are_recognised_by_their_digests(stored):
+    folder = shutil.copytree(ROOT / "tests/stored/v2/features", stored / "features2")
+    before = (folder / "features.npy").stat().st_mtime_ns
+    assert extract_features("run", "photos", folder).images == 12
+    assert (folder / "features.npy").stat().st_mtime_ns == before
+    expected = np.load("features/features.npy")
+    np.testing.assert_allclose(np.load(folder / "features.npy"), expected, atol=1e-3)
 
 
 def test_a_newer_run_is_refused(stored):

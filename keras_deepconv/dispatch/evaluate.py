@@ -142,20 +142,6 @@ def evaluate(
     )
 
 
-def evaluate_classes(
-    scorer: Scorer, choices: Sequence[ModelChoice], data: Location, data_dir: Location | None
-) -> Report:
-    return evaluate_classifier(scorer, data, DataOptions(data_dir))
-
-
-def evaluate_boxes(
-    finder: Any, choices: Sequence[ModelChoice], data: Location, data_dir: Location | None
-) -> Report:
-    from keras_deepconv.detection.evaluation import evaluate_finder
-
-    return evaluate_finder(finder, data, DataOptions(data_dir))
-
-
 def _refuse(is_given: dict[str, bool], where: str) -> None:
     for name, given in is_given.items():
         if given:

@@ -19,7 +19,8 @@ from keras_deepconv.models.thresholds import MULTI_LABEL_KEY
 from keras_deepconv.passes.graph import Graph
 from keras_deepconv.protocols import Protocol
 
-# MEASURED
+# Exports of GoogLeNet and VGG-16 differ by up to 2e-6 in float32, and by 0.008 in bfloat16. The
+# margin is for models with very large logits. The comparison of logits catches smaller faults.
 _FLOAT32_TOLERANCE, _16_BIT_TOLERANCE = 1e-3, 0.1
 _LOG_TOLERANCE_SHARE, _LOG_TOLERANCE_FLOOR = 2e-3, 2e-5
 # Runtimes compute a softmax to a relative precision, but a sigmoid only to an absolute one.

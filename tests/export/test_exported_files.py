@@ -152,3 +152,24 @@ def test_int8_agrees_with_float32_on_other_photos(network, weights, tmp_path):
     )
     print("agreement", result.agreement, np.mean(found == expected))
     assert np.mean(found == expected) >= 0.97
+
+
+def test_a_large_dense_kernel_bypasses_the_onnx_converter_and_is_still_stored(
+    tmp_path, monkeypatch
+):
+    import tf2onnx
+
+    def recording_inputs(function, specs, **options):
+        shapes.extend(tuple(spec.shape) for spec in specs)
+        return convert(function, specs, **options)
+
+    shapes, convert = [], tf2onnx.convert.from_function
+    monkeypatch.setattr(tf2onnx.convert, "from_function", recording_inputs)
+    layers = [keras.layers.Flatten(), keras.layers.Dense(400, "relu"), keras.layers.Dense(3)]
+    model, photos = keras.Sequential([keras.Input((32, 32, 3)), *layers]), [blobs(40, 60)]
+
+    path = export_model(model, tmp_path, target="onnx", preprocessing="unit").path
+
+    assert (3072, 400) in shapes
+    expected = Classifier(model, preprocessing="unit").probabilities(photos)
+    np.testing.assert_allclose(Classifier(path).probabilities(photos), expected, atol=1e-5)

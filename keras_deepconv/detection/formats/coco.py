@@ -44,8 +44,8 @@ class _Object(msgspec.Struct, gc=False):
     image_id: _Id
     category_id: _Id
     bbox: tuple[float, ...] | None = None
-    iscrowd: bool | None = None
-    ignore: bool | None = None
+    iscrowd: bool | float | None = None  # A data frame may have written it as 0.0.
+    ignore: bool | float | None = None
     segmentation: msgspec.Raw = msgspec.Raw(b"[]")
 
 

@@ -30,7 +30,7 @@ from keras_deepconv.passes.optimizing import optimize
 _DEFAULT_CLASSES, _DEFAULT_DETECTIONS = 5, 100
 _SAMPLE_SIDE = 256
 _SAMPLE_PROPOSALS = np.array([[0, 0, 320, 256], [40, 30, 200, 130], [170, 90, 230, 240]], "float32")
-# MEASURED
+# The finder resizes with Pillow, which rounds a few pixels differently from the graph.
 _TOLERANCES = {"float32": 5e-3, "bfloat16": 0.1}
 _REWRITE_TOLERANCE = 1e-3
 
