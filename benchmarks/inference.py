@@ -12,7 +12,7 @@ import torchvision
 
 from benchmarks import peers, results, timing
 from keras_deepconv import Classifier, applications, export_model
-from keras_deepconv.export.saved_model import session
+from keras_deepconv.inference.served.session import session
 
 PEERS = ("torch", "onnxruntime", "openvino", "ai-edge-litert")
 PHOTOS = results.SHARED / "imagenet_fullsize"

@@ -15,7 +15,7 @@ from benchmarks import fashion, results, timing
 from keras_deepconv import applications
 from keras_deepconv._util import files
 from keras_deepconv.evaluation.metrics import wilson_interval
-from keras_deepconv.export.saved_model import session
+from keras_deepconv.inference.served.session import session
 from keras_deepconv.models.run_folder import RunFolder
 
 FLOWERS = results.SHARED / "flowers"

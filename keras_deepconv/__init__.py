@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from keras_deepconv.errors import DownloadError as DownloadError
     from keras_deepconv.errors import ExportError as ExportError
     from keras_deepconv.errors import ImageError as ImageError
+    from keras_deepconv.errors import ServingError as ServingError
     from keras_deepconv.errors import TrainingError as TrainingError
     from keras_deepconv.errors import UsageError as UsageError
     from keras_deepconv.errors import WeightsError as WeightsError
@@ -95,6 +96,7 @@ _HOMES = {
     "Report": "evaluation.reports",
     "RunOptions": "training.options",
     "RunResult": "training.runs",
+    "ServingError": "errors",
     "Timings": "inference.benchmark",
     "TrainingError": "errors",
     "TrainingSettings": "training.settings",

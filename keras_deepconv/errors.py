@@ -111,6 +111,17 @@ class ExportError(DeepconvError, RuntimeError):
     """
 
 
+class ServingError(DeepconvError, RuntimeError):
+    """A TF Serving address or an exported SavedModel did not answer, or not as our exports do.
+
+    Example:
+        >>> try:
+        ...     keras_deepconv.Classifier("http://localhost:8501/v1/models/flowers")
+        ... except keras_deepconv.ServingError as error:
+        ...     print(error)
+    """
+
+
 class DeepconvWarning(UserWarning):
     """The category of our warnings: the work goes on, but there is something you should know.
 

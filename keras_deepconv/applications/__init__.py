@@ -12,7 +12,7 @@ from keras_deepconv.applications.vgg13 import VGG13
 from keras_deepconv.applications.vgg16 import VGG16
 from keras_deepconv.applications.vgg19 import VGG19
 from keras_deepconv.layers.preprocessing import preprocess_input
-from keras_deepconv.networks.auxiliary import auxiliary_losses
+from keras_deepconv.networks.auxiliary import AuxiliaryModel, auxiliary_losses
 from keras_deepconv.networks.inception import inception_module, naive_inception_module
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "VGG13",
     "VGG16",
     "VGG19",
+    "AuxiliaryModel",
     "GoogLeNet",
     "auxiliary_losses",
     "decode_predictions",

@@ -112,6 +112,8 @@ def connect(
     outputs = registry.family_of(architecture).graph(x, architecture, top, initializer)
     if top is None and pooling is not None:
         outputs = _POOLINGS[pooling]()(outputs)
+    elif top is not None and not top.has_main and pooling is not None:
+        outputs["main"] = _POOLINGS[pooling]()(outputs["main"])
     sources = keras.utils.get_source_inputs(inputs)
     model_class = AuxiliaryModel if isinstance(outputs, dict) else keras.Model
     return model_class(sources[0] if len(sources) == 1 else sources, outputs, name=name)

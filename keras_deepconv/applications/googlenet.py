@@ -50,7 +50,8 @@ def GoogLeNet(
         classifier_activation: "softmax" for probabilities, or None for logits.
         name: The model's name.
         include_auxiliary: Whether to add the two auxiliary classifiers. The model then returns a
-            dictionary with the keys `main`, `aux1` and `aux2`.
+            dictionary with the keys `main`, `aux1` and `aux2`. Without the top, `main` holds the
+            features, for a head of your own; see `AuxiliaryModel`.
         variant: "paper", or "torchvision" for that library's different network, which has batch
             normalisation, 3x3 kernels in place of 5x5, and no local response normalisation (LRN).
             The default is the variant that the weights need, or else "paper".
@@ -79,11 +80,10 @@ def GoogLeNet(
     require_choice("variant", variant, (None, "paper", "torchvision"))
     if variant == "torchvision" and batch_norm is False:
         raise UsageError("torchvision's GoogLeNet always has batch norm; drop batch_norm=False.")
-    if include_auxiliary and not include_top:
-        raise UsageError("The auxiliary heads are part of the top; pass include_top=True.")
+    top = Top(classes, classifier_activation, dropout, include_auxiliary, has_main=include_top)
     return build(
         Request("googlenet", variant, batch_norm),
-        Top(classes, classifier_activation, dropout, include_auxiliary) if include_top else None,
+        top if include_top or include_auxiliary else None,
         weights,
         input_tensor=input_tensor,
         input_shape=input_shape,

@@ -12,7 +12,7 @@ from keras_deepconv._util.outputs import OutputFolder
 from keras_deepconv.data.feeding.class_feeds import TrainingFeed
 from keras_deepconv.data.feeding.feeds import LabelledPhotos
 from keras_deepconv.data.opening import open_source
-from keras_deepconv.data.options import DataOptions
+from keras_deepconv.data.options import Data, DataOptions
 from keras_deepconv.data.scan import Scan, copies, scan
 from keras_deepconv.data.source import SPLITS, TRAIN, Example, Source
 from keras_deepconv.data.splits import assign_splits
@@ -67,7 +67,7 @@ class DataReport:
 
 
 def check_classes(
-    data: Location,
+    data: Data,
     options: DataOptions,
     output_dir: Location | None,
     augmentation: str | None = None,

@@ -6,11 +6,12 @@ from pathlib import Path
 from keras_deepconv._util.files import Location, local_path
 from keras_deepconv.data.formats.class_folders import ClassFolders
 from keras_deepconv.data.formats.held_out_table import HeldOutTable
+from keras_deepconv.data.formats.memory.opening import open_in_memory
 from keras_deepconv.data.formats.object_classes import ObjectClasses
 from keras_deepconv.data.formats.reader import DataFolder, Reader
 from keras_deepconv.data.formats.table_file import read_table_file
 from keras_deepconv.data.formats.table_folders import TableFolder
-from keras_deepconv.data.options import FROM_FOLDERS, NO_OPTIONS, DataOptions
+from keras_deepconv.data.options import FROM_FOLDERS, NO_OPTIONS, Data, DataOptions, is_in_memory
 from keras_deepconv.data.source import Source
 from keras_deepconv.errors import DataError, some_of, warn
 
@@ -27,25 +28,35 @@ class UnknownLayout(DataError):
     """No reader fits a folder. Its photos can still be used by jobs that need no labels."""
 
 
-def open_source(data: Location, options: DataOptions = NO_OPTIONS) -> Source:
-    """Opens labelled photos: a folder in any known layout, a table, or `tfds:NAME`.
+def open_source(
+    data: Data, options: DataOptions = NO_OPTIONS, output_names: Sequence[str] = ()
+) -> Source:
+    """Opens labelled photos: a folder in any known layout, a table, `tfds:NAME`, or in memory.
+
+    Args:
+        output_names: The classes of a model that is being scored, for labels that are numbers.
 
     Raises:
         DataError: If no layout fits, if two fit and disagree, or if an option has no effect.
     """
+    if options.class_names is not None and not is_in_memory(data):
+        raise DataError(f"`class_names` has no effect on {data}, which names its own classes.")
     if name := tfds_name(data, options.data_dir):
         _refuse_options(options.table_options(), f"{data}, which has no table")
         from keras_deepconv.data.formats.tfds_source import TfdsSource  # Imports TensorFlow.
 
         return TfdsSource(name, options.data_dir)
-    path = existing_path(data)
-    if path.is_dir():
+    source: Source
+    if is_in_memory(data):
+        source = open_in_memory(data, options, output_names)
+    elif (path := existing_path(data)).is_dir():
         source = read_folder(DataFolder(path, options))
     else:
         source = read_table_file(path, options)
     if source.unlabelled:
         count, names = len(source.unlabelled), some_of(source.unlabelled)
-        warn(f"Left out {count} photo(s) of {data} with no label: {names}.")
+        place = source.location if is_in_memory(data) else data
+        warn(f"Left out {count} photo(s) of {place} with no label: {names}.")
     return source
 
 
@@ -71,7 +82,7 @@ def read_folder(folder: DataFolder) -> Source:
     return _read_agreeing(folder, fitting)
 
 
-def tfds_name(data: Location, data_dir: Location | None) -> str | None:
+def tfds_name(data: Data, data_dir: Location | None) -> str | None:
     """The NAME of `tfds:NAME`, or None if `data` is a path."""
     if isinstance(data, str) and data.lower().startswith("tfds:"):
         if not data[5:]:
@@ -82,7 +93,7 @@ def tfds_name(data: Location, data_dir: Location | None) -> str | None:
     return None
 
 
-def existing_path(data: Location) -> Path:
+def existing_path(data: Data) -> Path:
     path = local_path(data, "data")
     if not path.exists():
         raise DataError(f"{data}: no such folder or CSV file. For a TFDS set, write tfds:NAME.")

@@ -1,6 +1,5 @@
 """Photos for the jobs that can do without labels."""
 
-from keras_deepconv._util.files import Location
 from keras_deepconv._util.progress import log
 from keras_deepconv.data.formats.folder_names import is_container
 from keras_deepconv.data.formats.reader import DataFolder
@@ -11,17 +10,19 @@ from keras_deepconv.data.opening import (
     read_folder,
     tfds_name,
 )
-from keras_deepconv.data.options import NO_OPTIONS, DataOptions
+from keras_deepconv.data.options import NO_OPTIONS, Data, DataOptions, is_in_memory
 from keras_deepconv.data.source import Example, FileSource, Source
 from keras_deepconv.data.split_names import is_only_a_split_name
 from keras_deepconv.errors import DataError
 
 
-def open_photos(data: Location, options: DataOptions = NO_OPTIONS) -> Source:
+def open_photos(data: Data, options: DataOptions = NO_OPTIONS) -> Source:
     """Opens every photo of a folder in any layout, or the photos of a table or of `tfds:NAME`.
 
     Each photo has the label that training would give it, or "" if it has none.
     """
+    if is_in_memory(data):
+        return open_source(data, options)
     if tfds_name(data, options.data_dir) or not (root := existing_path(data)).is_dir():
         return open_source(data, options)
     folder = DataFolder(root, options)

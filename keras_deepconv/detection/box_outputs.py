@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from keras_deepconv._util import files
-from keras_deepconv._util.digests import digest_of_arrays, digest_of_values
+from keras_deepconv._util.digests import digest_of_values
 from keras_deepconv._util.files import Location
 from keras_deepconv._util.outputs import OutputFolder
 from keras_deepconv._util.sequences import evenly_spaced
@@ -20,6 +20,7 @@ from keras_deepconv.detection.box_metrics import Outcome
 from keras_deepconv.detection.drawing import with_boxes
 from keras_deepconv.detection.inference.detection import BoxDetector
 from keras_deepconv.detection.inference.findings import BoxFinder
+from keras_deepconv.detection.inference.served import ServedDetector
 from keras_deepconv.detection.records import Box
 from keras_deepconv.detection.source import BoxSource
 from keras_deepconv.evaluation.reports import PREDICTIONS
@@ -37,11 +38,10 @@ _LEAST_SCORE_SHOWN = 0.5
 
 def digest_of_finder(finder: BoxFinder, settings: Mapping[str, Any]) -> str:
     """Identifies the content of the finder's models, and the `settings` that it was opened with."""
-    models = [
-        (digest_of_arrays(model.model.get_weights()), model.classes.ids, model.provenance)
-        for model in finder.models
-    ]
-    proposals = finder.proposer.fingerprint() if isinstance(finder, BoxDetector) else None
+    models = [(model.digest(), model.classes.ids, model.provenance) for model in finder.models]
+    proposals = (
+        finder.proposer.fingerprint() if isinstance(finder, BoxDetector | ServedDetector) else None
+    )
     return digest_of_values(models, finder.protocol, proposals, dict(settings))
 
 

@@ -14,7 +14,7 @@ from keras_deepconv._util.files import Location, local_path
 from keras_deepconv._util.outputs import OutputFolder
 from keras_deepconv._util.sequences import evenly_spaced
 from keras_deepconv.data.check import CONTACT_SHEET, DataReport, describe
-from keras_deepconv.data.options import DataOptions
+from keras_deepconv.data.options import Data, DataOptions
 from keras_deepconv.data.scan import scan
 from keras_deepconv.data.source import Example
 from keras_deepconv.detection.drawing import with_boxes
@@ -53,7 +53,7 @@ class BoxDataReport(DataReport):
     incomplete: list[str]
 
 
-def check_boxes(data: Location, options: DataOptions, output_dir: Location | None) -> BoxDataReport:
+def check_boxes(data: Data, options: DataOptions, output_dir: Location | None) -> BoxDataReport:
     """Reads every photo of a data set of boxes, and reports on it as a detector would see it."""
     folder = None if output_dir is None else local_path(output_dir, "output_dir")
     source = open_boxes(data, options).keep(None, background=True)

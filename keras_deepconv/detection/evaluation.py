@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from keras_deepconv._util.files import Location
-from keras_deepconv.data.options import NO_OPTIONS, DataOptions
+from keras_deepconv.data.options import NO_OPTIONS, Data, DataOptions
 from keras_deepconv.data.source import Items
 from keras_deepconv.detection import box_metrics
 from keras_deepconv.detection.box_metrics import Outcome as Outcome
@@ -93,7 +93,7 @@ class DetectionEvaluation(BoxReport):
 
 def evaluate_finder(
     finder: BoxFinder,
-    data: Location,
+    data: Data,
     options: DataOptions = NO_OPTIONS,
     *,
     split: str | None = None,

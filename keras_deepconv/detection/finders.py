@@ -13,12 +13,14 @@ from keras_deepconv.detection.drawing import with_boxes
 from keras_deepconv.detection.inference.detection import NMS_IOU, BoxDetector
 from keras_deepconv.detection.inference.findings import BoxFinder, Findings
 from keras_deepconv.detection.inference.localization import BoxLocator
+from keras_deepconv.detection.inference.served import ServedDetector, ServedLocalizer
 from keras_deepconv.detection.models import BoxModel, load_box_model
 from keras_deepconv.detection.proposals import Proposer
 from keras_deepconv.detection.records import Box
 from keras_deepconv.errors import ImageError, UsageError
 from keras_deepconv.images.reading import Photo, PhotoInput
 from keras_deepconv.inference.classifier import Photos, named_photos, or_raise
+from keras_deepconv.inference.served.opening import open_served, refuse_fixed_settings
 from keras_deepconv.models.arguments import (
     ClassNames,
     ModelArgument,
@@ -26,7 +28,7 @@ from keras_deepconv.models.arguments import (
     Preprocessing,
     choose_models,
 )
-from keras_deepconv.models.kinds import DETECTOR, LOCALIZER
+from keras_deepconv.models.kinds import DETECTOR, LOCALIZER, require_kind
 from keras_deepconv.models.loading import task_of
 
 _SMALLEST_PICTURE, _LARGEST_PICTURE = 640, 1600
@@ -129,7 +131,8 @@ class Localizer(_Finder):
     """Names a photo's main object, and says where it is.
 
     Args:
-        model: A run folder of `train_localizer`, or its `model.keras`. A list is an ensemble.
+        model: A run folder of `train_localizer`, its `model.keras`, or its export folder. A list
+            of runs is an ensemble.
         top_k: The number of classes to answer with, each with one box.
         protocol: The views of each photo: "whole", "center", "dense" or "dense_multiscale". By
             default "whole", or "center" for a model that was trained on the VGG paper's crops.
@@ -160,7 +163,17 @@ class Localizer(_Finder):
         class_names: ClassNames = None,
     ) -> None:
         choices = choose_models(model, preprocessing=preprocessing, class_names=class_names)
-        self._finder = BoxLocator(_load(choices, LOCALIZER), protocol, scales, precision, top_k)
+        if served := open_served(choices):
+            fixed = {
+                "protocol": protocol is not None,
+                "scales": scales is not None,
+                "precision": precision != "float32",
+            }
+            refuse_fixed_settings(served, fixed)
+            self._finder = ServedLocalizer(served, top_k)
+        else:
+            models = _load(choices, LOCALIZER)
+            self._finder = BoxLocator(models, protocol, scales, precision, top_k)
         self._settings = {"top_k": int(top_k), **view_settings(scales, precision)}
 
 
@@ -168,7 +181,8 @@ class Detector(_Finder):
     """Finds every object of its classes.
 
     Args:
-        model: A run folder of `train_detector`, or its `model.keras`. A list is an ensemble.
+        model: A run folder of `train_detector`, its `model.keras`, or its export folder. A list
+            of runs is an ensemble.
         min_score: The lowest probability of a box that is returned.
         nms_iou: If two boxes of one class overlap by more than this, the weaker one is dropped.
         proposals: A CSV of `file,xmin,ymin,xmax,ymax` with regions to look at, in addition to
@@ -189,7 +203,7 @@ class Detector(_Finder):
         ...     print(box.label, box.score, box.box)
     """
 
-    _finder: BoxDetector
+    _finder: BoxDetector | ServedDetector
 
     def __init__(
         self,
@@ -204,11 +218,18 @@ class Detector(_Finder):
         class_names: ClassNames = None,
     ) -> None:
         choices = choose_models(model, preprocessing=preprocessing, class_names=class_names)
-        models = _load(choices, DETECTOR)
+        if served := open_served(choices):
+            require_kind(served.name, served.task, DETECTOR)
+            fixed = {"nms_iou": nms_iou != NMS_IOU, "precision": precision != "float32"}
+            refuse_fixed_settings(served, fixed)
+        models = [] if served else _load(choices, DETECTOR)
         if search_size is None:
-            search_size = models[0].provenance["search_size"]
+            search_size = (served or models[0]).provenance["search_size"]
         proposer = Proposer(search_size, proposals)
-        self._finder = BoxDetector(models, proposer, precision, min_score, nms_iou)
+        if served:
+            self._finder = ServedDetector(served, proposer, min_score)
+        else:
+            self._finder = BoxDetector(models, proposer, precision, min_score, nms_iou)
         self._settings = {
             "min_score": float(min_score),
             "nms_iou": float(nms_iou),

@@ -12,6 +12,7 @@ from typing import Any
 
 import keras
 
+from keras_deepconv._util.digests import digest_of_arrays
 from keras_deepconv.errors import UsageError
 from keras_deepconv.labels import Classes
 from keras_deepconv.layers import RegionPooling, ScoredBoxes
@@ -45,6 +46,9 @@ class BoxModel:
     @property
     def pooling(self) -> RegionPooling | None:
         return next((x for x in self.model.layers if isinstance(x, RegionPooling)), None)
+
+    def digest(self) -> str:
+        return digest_of_arrays(self.model.get_weights())
 
     def on_pictures(self) -> Graph:
         """The whole model on RGB pixels; of a fast detector, the part that runs per photo."""

@@ -2,13 +2,13 @@
 
 from keras_deepconv._util.files import Location
 from keras_deepconv.data.check import DataReport, check_classes
-from keras_deepconv.data.options import DataOptions
+from keras_deepconv.data.options import Data, DataOptions
 from keras_deepconv.detection.formats.opening import holds_boxes
 from keras_deepconv.errors import UsageError
 
 
 def check(
-    data: Location,
+    data: Data,
     *,
     output_dir: Location | None = None,
     augmentation: str | None = None,
@@ -21,7 +21,7 @@ def check(
 
     Args:
         data: Photos with classes or with boxes: a folder, a table, an annotation file such as a
-            COCO JSON or a `data.yaml`, or `tfds:NAME`.
+            COCO JSON or a `data.yaml`, or `tfds:NAME`. Photos with classes may also be in memory.
         output_dir: Where to write `contact_sheet.png`. It shows some photos as training augments
             them, or with their boxes drawn.
         augmentation: For that sheet, if the data has no boxes: "finetune", "whole", "light",

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from keras_deepconv._util.files import Location, local_path
-from keras_deepconv.data.options import DataOptions
+from keras_deepconv.data.options import Data, DataOptions
 from keras_deepconv.errors import UsageError
 from keras_deepconv.evaluation.classes import evaluate_classifier
 from keras_deepconv.evaluation.reports import Report
 from keras_deepconv.inference.runtimes.opening import EXPORTED_SUFFIXES, open_runtime
 from keras_deepconv.inference.scorer import Scorer
+from keras_deepconv.inference.served.opening import open_served, refuse_fixed_settings
+from keras_deepconv.inference.served.scorer import ServedScorer
 from keras_deepconv.models.arguments import (
     ClassNames,
     ModelArgument,
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 
 def evaluate(
     model: ModelArgument,
-    data: Location,
+    data: Data,
     weights: WeightsArgument = None,
     *,
     protocol: str | None = None,
@@ -46,14 +48,16 @@ def evaluate(
     strategy: "str | tf.distribute.Strategy" = "auto",
     runtime: str = "auto",
     proposals: Location | None = None,
+    timeout: float | None = None,
 ) -> Report:
     """Scores a model on labelled photos, leaving out any photo that trained it or chose it.
 
     Args:
         model: A network name such as "googlenet", a run folder, a `.keras`, `.tflite` or `.onnx`
             file, or a Keras model. A list of them is scored as one ensemble.
-        data: A folder or a table of labelled photos, or `tfds:NAME`. For a localiser or a
-            detector, photos with boxes.
+            It may also be an export folder, or its address on TF Serving's REST port.
+        data: A folder or a table of labelled photos, `tfds:NAME`, `(images, labels)` arrays, a
+            DataFrame or `(path, label)` pairs. For a localiser or a detector, photos with boxes.
         weights: For a network name, "imagenet" (the default), "torchvision" or a file. For an
             ensemble, a list in the same order.
         protocol: The views of each photo to average: "center" (the default), "whole", "crops10",
@@ -79,6 +83,7 @@ def evaluate(
         runtime: "auto", "tensorflow" or "openvino". "auto" takes OpenVINO on a CPU, if it is
             installed.
         proposals: For a detector, a CSV of `file,xmin,ymin,xmax,ymax` with more regions to look at.
+        timeout: For a server's address, the seconds to wait for each answer. The default is 60.
 
     Returns:
         An `Evaluation`, or a `MultiLabelEvaluation` if the model or the data is multi-label. For
@@ -96,11 +101,31 @@ def evaluate(
     options = DataOptions(data_dir, file_column, label_column, label_separator)
     if output_dir is not None:
         output_dir = local_path(output_dir, "output_dir")
+    if served := open_served(choices, timeout):
+        fixed = {
+            "protocol": protocol is not None,
+            "scales": scales is not None,
+            "precision": precision != "float32",
+            "runtime": runtime != "auto",
+            "strategy": strategy != "auto",
+        }
+        refuse_fixed_settings(served, fixed)
+        if served.task == CLASSIFIER:
+            _refuse({"proposals": proposals is not None}, "on a classifier, only on a detector")
+            return evaluate_classifier(
+                ServedScorer(served, batch_size),
+                data,
+                options,
+                split=split,
+                output_dir=output_dir,
+                names_are_stated=class_names is not None,
+            )
     keras_choices = [choice for choice in choices if choice.suffix not in EXPORTED_SUFFIXES]
 
-    if keras_choices and _task_of(keras_choices[0]) != CLASSIFIER:
+    if served or (keras_choices and _task_of(keras_choices[0]) != CLASSIFIER):
         from keras_deepconv.detection.evaluation import evaluate_finder
         from keras_deepconv.detection.finders import open_finder, view_settings
+        from keras_deepconv.detection.inference.served import served_finder
 
         unused = {
             "batch_size": batch_size is not None,
@@ -110,7 +135,9 @@ def evaluate(
         _refuse(unused, "on a localizer or a detector")
         _, is_chief = _open_devices(strategy)
         return evaluate_finder(
-            open_finder(choices, protocol, scales, precision, proposals),
+            served_finder(served, proposals)
+            if served
+            else open_finder(choices, protocol, scales, precision, proposals),
             data,
             options,
             split=split,

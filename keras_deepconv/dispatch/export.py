@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from keras_deepconv._util import files
 from keras_deepconv._util.files import Location
-from keras_deepconv.data.options import DataOptions
+from keras_deepconv.data.options import Data, DataOptions
 from keras_deepconv.detection.serving.export import export_finder
 from keras_deepconv.errors import UsageError, require_choice, require_count
 from keras_deepconv.export.job import Export, Settings
@@ -39,7 +39,7 @@ def export_model(
     name: str | None = None,
     top_k: int | None = None,
     device: str | None = None,
-    data: Location | None = None,
+    data: Data | None = None,
     data_dir: Location | None = None,
     file_column: str | None = None,
     label_column: str | None = None,

@@ -1,15 +1,18 @@
 """A classifier's scores on the labelled photos that it is given."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from keras_deepconv.data.source import Items, Source
+import numpy as np
+
+from keras_deepconv.data.source import Example, Items, Source
 from keras_deepconv.evaluation import multi_label, single_label
 from keras_deepconv.evaluation.reports import Report, classes_to_list, write_report
 from keras_deepconv.evaluation.tally import NO_PHOTOS, Tally
 from keras_deepconv.inference.scorer import Scorer
+from keras_deepconv.inference.served.scorer import ServedScorer, require_every_class
 from keras_deepconv.models.seen_photos import SeenPhotos
 
 _IMAGENET_VALIDATION = (50_000, 1000)  # Photos and classes.
@@ -21,8 +24,10 @@ class Evaluation(Report):
 
     Attributes:
         crops_per_image: The views of each photo for each model. A dense pass counts as one.
+            It is 0 if a server does not say.
         top1: The share of photos whose class is the model's best answer.
-        top5: The share of photos whose class is among the five best answers.
+        top5: The share of photos whose class is among the five best answers. It is None for an
+            export that returns fewer than five of its classes.
         top1_interval: The 95% confidence interval of `top1`.
         top5_interval: The 95% confidence interval of `top5`.
         mean_class_recall: The mean recall of the classes that have photos.
@@ -34,9 +39,9 @@ class Evaluation(Report):
 
     crops_per_image: int
     top1: float
-    top5: float
+    top5: float | None
     top1_interval: tuple[float, float]
-    top5_interval: tuple[float, float]
+    top5_interval: tuple[float, float] | None
     mean_class_recall: float
 
 
@@ -72,7 +77,7 @@ class MultiLabelEvaluation(Report):
 
 
 def score_classes(
-    scorer: Scorer,
+    scorer: Scorer | ServedScorer,
     source: Source,
     items: Items,
     total: int | None,
@@ -107,6 +112,8 @@ def score_classes(
     answers: multi_label.MultiLabelAnswers | single_label.SingleLabelAnswers
     kind: type[Report]
     if is_scored_as_multi_label(scorer, source):
+        if isinstance(scorer, ServedScorer):
+            results = _with_every_class(results)
         answers = multi_label.MultiLabelAnswers(
             results, source, classes, indices, scorer.thresholds
         )
@@ -134,5 +141,13 @@ def score_classes(
     return report
 
 
-def is_scored_as_multi_label(scorer: Scorer, source: Source) -> bool:
+def is_scored_as_multi_label(scorer: Scorer | ServedScorer, source: Source) -> bool:
     return source.is_multi_label or scorer.thresholds is not None
+
+
+def _with_every_class(
+    results: Iterable[tuple[Example, np.ndarray]],
+) -> Iterator[tuple[Example, Any]]:
+    for example, probabilities in results:
+        require_every_class(probabilities, "Mean average precision")
+        yield example, probabilities

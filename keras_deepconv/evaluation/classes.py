@@ -7,7 +7,7 @@ from typing import Any
 
 from keras_deepconv._util.files import Location
 from keras_deepconv.data.opening import open_source
-from keras_deepconv.data.options import NO_OPTIONS, DataOptions
+from keras_deepconv.data.options import NO_OPTIONS, Data, DataOptions
 from keras_deepconv.errors import DataError, some_of
 from keras_deepconv.evaluation import multi_label, single_label
 from keras_deepconv.evaluation.class_evaluation import is_scored_as_multi_label, score_classes
@@ -15,13 +15,14 @@ from keras_deepconv.evaluation.report_folder import report_folder
 from keras_deepconv.evaluation.reports import Report
 from keras_deepconv.evaluation.tally import choose_split, photos_of, photos_seen_by
 from keras_deepconv.inference.scorer import Scorer
+from keras_deepconv.inference.served.scorer import ServedScorer
 from keras_deepconv.labels import Classes
 from keras_deepconv.models.thresholds import THRESHOLDS_KEY
 
 
 def evaluate_classifier(
-    scorer: Scorer,
-    data: Location,
+    scorer: Scorer | ServedScorer,
+    data: Data,
     options: DataOptions = NO_OPTIONS,
     *,
     split: str | None = None,
@@ -42,8 +43,12 @@ def evaluate_classifier(
         names_are_stated: Whether the user gave `class_names`.
         published: The figures to add if `data` turns out to be ImageNet's validation set.
     """
-    source = open_source(data, options)
+    source = open_source(data, options, scorer.classes.ids)
     split = choose_split(source, split)
+    if isinstance(scorer, ServedScorer) and not scorer.knows_classes:
+        photos = ((None, encoded, e.name) for e, encoded in photos_of(source, split)[0])
+        scorer.learn_classes(photos, source.class_names)
+        names_are_stated = True
     provenances = [runtime.provenance for runtime in scorer.runtimes]
     if not names_are_stated and not any("recipe" in provenance for provenance in provenances):
         _require_known_order(scorer.classes, source.class_names)

@@ -48,13 +48,18 @@ class ClassScore:
 
 @dataclass(frozen=True, slots=True)
 class _Answer:
-    """What a model said of one photo. `rank` is the true class's place, counted from 0."""
+    """What a model said of one photo. `rank` is the true class's place, counted from 0.
+
+    Attributes:
+        has_top5: False if the model named fewer than its five best classes, as an export may.
+    """
 
     example: Example
     truth: int
     predicted: int
     confidence: float
     rank: int
+    has_top5: bool
 
 
 class SingleLabelAnswers:
@@ -88,13 +93,14 @@ class SingleLabelAnswers:
         count = len(self._answers)
         top1 = sum(answer.rank < 1 for answer in self._answers)
         top5 = sum(answer.rank < 5 for answer in self._answers)
+        has_top5 = all(answer.has_top5 for answer in self._answers)
         per_class = self._class_scores(listed)
         recalls = [score.recall for score in per_class if score.recall is not None]
         return {
             "top1": top1 / count,
-            "top5": top5 / count,
+            "top5": top5 / count if has_top5 else None,
             "top1_interval": metrics.wilson_interval(top1, count),
-            "top5_interval": metrics.wilson_interval(top5, count),
+            "top5_interval": metrics.wilson_interval(top5, count) if has_top5 else None,
             "mean_class_recall": float(np.mean(recalls)),
             "per_class": per_class,
         }
@@ -150,4 +156,5 @@ def _answer_of(example: Example, probabilities: np.ndarray, truth: int) -> _Answ
     order = ranking(probabilities)
     best = int(order[0])
     rank = int((order == truth).argmax())
-    return _Answer(example, truth, best, float(probabilities[best]), rank)
+    has_top5 = not np.isnan(probabilities[order[:5]]).any()
+    return _Answer(example, truth, best, float(probabilities[best]), rank, has_top5)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from keras_deepconv._util.files import Location
-from keras_deepconv.data.options import NO_OPTIONS, DataOptions
+from keras_deepconv.data.options import NO_OPTIONS, Data, DataOptions
 from keras_deepconv.models.saved import LabelledModel
 
 
@@ -45,7 +44,7 @@ class Settings:
     precision: str = "float32"
     protocol: str | None = None
     scales: Sequence[int] | None = None
-    data: Location | None = None
+    data: Data | None = None
     data_options: DataOptions = NO_OPTIONS
     name: str | None = None
     top_k: int | None = None

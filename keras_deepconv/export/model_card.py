@@ -11,11 +11,11 @@ from keras_deepconv._util import files
 from keras_deepconv.export.job import Card, Settings
 from keras_deepconv.inference.runtimes.exported import CARD_VERSION
 from keras_deepconv.labels import Classes
+from keras_deepconv.models.exports import CARD_FILE
 from keras_deepconv.models.kinds import CLASSIFIER
 from keras_deepconv.models.thresholds import MULTI_LABEL_KEY, thresholds_of
 from keras_deepconv.protocols import Scale
 
-JSON_NAME = "model_card.json"
 IMAGE_BYTES = "`image_bytes`: JPEG, PNG, GIF or BMP files"
 _TEST_SCORES = "test"  # The key of a run's test scores in its model's provenance.
 
@@ -78,7 +78,7 @@ def kind_of(card: Card) -> str:
 
 
 def write(folder: Path, name: str, card: Card, signatures: Sequence[SignatureRow]) -> None:
-    files.write_text(folder / JSON_NAME, files.json_text(card))
+    files.write_text(folder / CARD_FILE, files.json_text(card))
     views = f"the {card['protocol']} protocol"
     if card["scales"]:
         views += f" at the scales {', '.join(map(str, card['scales']))}"

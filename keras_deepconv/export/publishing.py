@@ -13,8 +13,9 @@ from keras_deepconv.errors import UsageError, some_of, warn
 from keras_deepconv.export import model_card, saved_model, serving_files, versions
 from keras_deepconv.export.job import Card, Export, Settings
 from keras_deepconv.export.saved_model import Endpoints
-
-_EXTRAS = "assets.extra"
+from keras_deepconv.export.signatures import card_endpoint
+from keras_deepconv.inference.served.served_model import CARD_INPUT, CARD_SIGNATURE
+from keras_deepconv.models.exports import CARD_FILE, EXTRAS, GRAPH_FILE, newest_number
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class ServingFolder:
 
     def __init__(self, settings: Settings, card: Card) -> None:
         self._base, self._target = settings.output_dir, settings.target
-        if (self._base / "saved_model.pb").exists():
+        if (self._base / GRAPH_FILE).exists():
             raise UsageError(f"`output_dir` {self._base} is one version; give the folder above it.")
         self._name = serving_files.served_as(self._base, settings.name).name
         if (served := self._served_card()) is not None:
@@ -53,12 +54,14 @@ class ServingFolder:
 
     def publish(self, served: ServedModel, card: Card) -> Export:
         log.info("Exporting, and checking the result.")
+        endpoints = {**served.endpoints, CARD_SIGNATURE: card_endpoint(json.dumps(card))}
+        requests = {**served.warmup_requests, CARD_SIGNATURE: {CARD_INPUT: [b""]}}
 
         def fill(draft: Path) -> None:
-            saved_model.write(draft, served.endpoints, served.variables)
+            saved_model.write(draft, endpoints, served.variables)
             served.check(draft)
-            serving_files.write_warmup(draft / _EXTRAS, self._name, served.warmup_requests)
-            model_card.write(draft / _EXTRAS, self._name, card, served.signature_table)
+            serving_files.write_warmup(draft / EXTRAS, self._name, requests)
+            model_card.write(draft / EXTRAS, self._name, card, served.signature_table)
 
         path = versions.publish(self._base, fill)
         serving_files.write_config(self._base, self._name)
@@ -70,9 +73,9 @@ class ServingFolder:
 
     def _served_card(self) -> Card | None:
         """The card of the newest version, unless there is none or another tool exported it."""
-        version = self._base / str(versions.newest_number(self._base))
+        version = self._base / str(newest_number(self._base))
         try:
-            return json.loads((version / _EXTRAS / model_card.JSON_NAME).read_bytes())
+            return json.loads((version / EXTRAS / CARD_FILE).read_bytes())
         except (OSError, ValueError):
             return None
 

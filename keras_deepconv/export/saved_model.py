@@ -1,21 +1,18 @@
-"""Writing a SavedModel that TF Serving can run, and running one the way it does."""
+"""Writing a SavedModel that TF Serving can run."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
-from keras_deepconv.errors import ExportError, first_line
+from keras_deepconv.errors import ExportError
 
 EXAMPLE_KEY = "image/encoded"
 # For each signature's name, its function followed by the specs of its inputs.
 Endpoints = Mapping[str, tuple[Any, ...]]
-Call = Callable[[str, Any], dict[str, np.ndarray]]
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
@@ -56,32 +53,6 @@ def _require_core_ops(graph: Any) -> None:
             if node.op in _PYTHON_OPS or needs_xla or node.op.startswith("Xla"):
                 need = "calls Python" if node.op in _PYTHON_OPS else "demands XLA"
                 raise ExportError(f"Layer {node.name!r} {need}, which TF Serving cannot do.")
-
-
-@contextlib.contextmanager
-def session(folder: Path) -> Iterator[Call]:
-    """Loads a SavedModel as TF Serving does, to find faults that `tf.saved_model.load` hides."""
-    graph = tf.Graph()
-    # Entering the session itself would leave its graph as the caller's default.
-    with contextlib.closing(tf.compat.v1.Session(graph=graph)) as running:
-        with graph.as_default():
-            loader = tf.compat.v1.saved_model.loader
-            signatures = loader.load(running, [tf.saved_model.SERVING], str(folder)).signature_def
-
-        def call(name: str, batch: Any) -> dict[str, np.ndarray]:
-            """Runs a signature. `batch` is its only input, or a dict of its inputs."""
-            signature = signatures[name]
-            given = batch if isinstance(batch, dict) else dict.fromkeys(signature.inputs, batch)
-            feeds = {signature.inputs[key].name: value for key, value in given.items()}
-            wanted = {key: tensor.name for key, tensor in signature.outputs.items()}
-            try:
-                return running.run(wanted, feeds)
-            except tf.errors.OpError as error:
-                # TensorFlow's first line is only a heading; the cause is in the error before it.
-                cause = first_line(error.__context__ or error)
-                raise ExportError(f"The signature {name} fails: {cause}.") from error
-
-        yield call
 
 
 def as_example(content: bytes) -> tf.train.Example:

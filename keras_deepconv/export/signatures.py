@@ -17,6 +17,7 @@ from keras_deepconv.export.graph.photos import (
 from keras_deepconv.export.graph.scoring import GraphScorer
 from keras_deepconv.export.saved_model import EXAMPLE_KEY, Endpoints
 from keras_deepconv.inference import averaging
+from keras_deepconv.inference.served.served_model import CARD_INPUT
 from keras_deepconv.models.saved import LabelledModel
 from keras_deepconv.protocols import Protocol
 
@@ -35,6 +36,18 @@ def named_classes(labels: Sequence[str], classes: tf.Tensor, is_real: tf.Tensor)
         "labels": tf.where(is_real, tf.gather(table, classes), ""),
         "classes": tf.where(is_real, classes, -1),
     }
+
+
+def card_endpoint(card: str) -> tuple[Any, ...]:
+    """Returns the model card as JSON, since a server gives no access to a model's files.
+
+    A request needs an input, whose values are ignored. Only its first row gets the card.
+    """
+
+    def model_card(request: tf.Tensor) -> Outputs:
+        return {"card": tf.gather([card, ""], tf.minimum(tf.range(tf.size(request)), 1))}
+
+    return model_card, tf.TensorSpec([None], tf.string, CARD_INPUT)
 
 
 class Signatures:

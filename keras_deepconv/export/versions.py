@@ -5,12 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from keras_deepconv._util import files
-
-
-def newest_number(base: Path) -> int:
-    """The version that TF Serving serves from `base`, or 0 if there is none."""
-    names = [path.name for path in base.iterdir()] if base.is_dir() else []
-    return max((int(name) for name in names if name.isdecimal()), default=0)
+from keras_deepconv.models.exports import newest_number
 
 
 def publish(base: Path, fill: Callable[[Path], None]) -> Path:

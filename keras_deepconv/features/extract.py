@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from keras_deepconv._util.digests import digest_of_values
 from keras_deepconv._util.files import Location, local_path
 from keras_deepconv._util.progress import log, progress_bar
-from keras_deepconv.data.options import DataOptions
+from keras_deepconv.data.options import Data, DataOptions
 from keras_deepconv.data.scan import report_unreadable, scan
 from keras_deepconv.data.source import Source
 from keras_deepconv.data.unlabelled import open_photos
@@ -42,7 +42,7 @@ class FeatureFiles:
 
 def extract_features(
     model: ModelArgument,
-    data: Location,
+    data: Data,
     output_dir: Location,
     weights: WeightsArgument = None,
     *,
@@ -65,7 +65,8 @@ def extract_features(
     Args:
         model: A network name such as "googlenet", a run folder, a `.keras` file or a Keras model.
             The vectors of a list of models are joined end to end.
-        data: Any folder of photos, a table of photos and labels, or `tfds:NAME`.
+        data: Any folder of photos, a table of photos and labels, `tfds:NAME`, or labelled photos
+            in memory.
         output_dir: A new or empty folder, or the folder of an earlier call with the same model,
             photos and settings.
         weights: For a network name, "imagenet" (the default), "torchvision" or a file. For

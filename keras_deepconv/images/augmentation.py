@@ -1,5 +1,7 @@
 """Both papers' augmentation as plain data. Imports no TensorFlow."""
 
+import numbers
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from keras_deepconv.errors import UsageError, require_choice
@@ -61,7 +63,9 @@ class Augmentation:
         limits = {"scales": (PAPER_SIDE, 4096), "area": (0.001, 1), "aspect": (0.1, 10)}
         for name, (least, most) in limits.items():
             value = getattr(self, name)
-            if len(value) != 2 or not least <= value[0] <= value[1] <= most:
+            is_pair = isinstance(value, Sequence) and len(value) == 2
+            is_numbers = is_pair and all(isinstance(one, numbers.Real) for one in value)
+            if not is_numbers or not least <= value[0] <= value[1] <= most:
                 raise UsageError(
                     f"`{name}` must be a low and a high value from {least} to {most}; "
                     f"received {value!r}."
@@ -76,4 +80,5 @@ AUGMENTATIONS = {
     "light": Augmentation("area", area=(0.35, 1.0)),
     "finetune": Augmentation("area", area=(0.5, 1.0)),
     "whole": Augmentation("stretch", area=(0.8, 1.0)),
+    "none": Augmentation("stretch", area=(1.0, 1.0), aspect=(1.0, 1.0), flip=False),
 }

@@ -70,7 +70,7 @@ class Photo:
             if isinstance(source, Image.Image):
                 self._image = source
             else:
-                self._content = content = _content_of(source, self.name)
+                self._content = content = content_of_file(source, self.name)
                 deep_tiff = DeepTiff.open(content, self.name)
                 self._image = deep_tiff or open_with_pillow(content, self.name)
             width, height = self._image.size
@@ -161,7 +161,7 @@ def _read_if_photo(file: IO[bytes]) -> bytes:
     return file.read()
 
 
-def _content_of(source: Any, name: str) -> bytes:
+def content_of_file(source: Any, name: str) -> bytes:
     if isinstance(source, str | os.PathLike):
         # Path.expanduser would raise on a file named "~x.jpg".
         source = read_bytes(Path(os.path.expanduser(source)), name)  # noqa: PTH111
@@ -175,17 +175,20 @@ def _content_of(source: Any, name: str) -> bytes:
     return bytes(source)
 
 
-def _from_array(pixels: np.ndarray, name: str) -> Image.Image:
+def require_pixels(pixels: np.ndarray, name: str) -> None:
+    """Refuses an array that is not one grey, RGB or RGBA photo in `uint8`."""
     if pixels.dtype != np.uint8:
         raise UsageError(
             f"{name} is {pixels.dtype}. Pass a path, encoded bytes or uint8 RGB pixels in 0-255; "
             "normalisation is done for you, so do not call preprocess_input."
         )
-    if pixels.ndim == 3 and pixels.shape[2] == 1:
-        pixels = pixels[..., 0]
-    if not pixels.size or not (pixels.ndim == 2 or pixels.shape[2:] in ((3,), (4,))):
+    if not pixels.size or not (pixels.ndim == 2 or pixels.shape[2:] in ((1,), (3,), (4,))):
         raise UsageError(f"{name} must have shape (height, width, 3); received {pixels.shape}.")
-    return Image.fromarray(pixels)
+
+
+def _from_array(pixels: np.ndarray, name: str) -> Image.Image:
+    require_pixels(pixels, name)
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
 
 
 def _orientation(image: Image.Image | DeepTiff) -> int:

@@ -14,6 +14,8 @@ from keras_deepconv.images.reading import PhotoInput
 from keras_deepconv.inference.ranking import ranking
 from keras_deepconv.inference.runtimes.opening import open_runtime
 from keras_deepconv.inference.scorer import Scorer
+from keras_deepconv.inference.served.opening import open_served, refuse_fixed_settings
+from keras_deepconv.inference.served.scorer import ServedScorer, require_every_class
 from keras_deepconv.models.arguments import (
     ClassNames,
     ModelArgument,
@@ -32,7 +34,8 @@ class Classifier:
 
     Args:
         model: A network ("googlenet", "vgg16", ...), a run folder, a `.keras`, `.tflite` or
-            `.onnx` file, or a Keras model. A list of them is an ensemble.
+            `.onnx` file, or a Keras model. A list of them is an ensemble. It may also be the
+            folder that `export_model` wrote, or its address on TF Serving's REST port.
         weights: For a network, "imagenet" (the default), "torchvision" or a file. For an
             ensemble, a list in the same order.
         protocol: Which views of each photo to average: "center", "whole", "crops10",
@@ -47,11 +50,13 @@ class Classifier:
         class_names: A name for each output, or a text file with one on each line.
         runtime: "auto", "tensorflow" or "openvino". With "auto", OpenVINO runs the crops on a CPU
             if it is installed.
+        timeout: For a server's address, the seconds to wait for each answer. The default is 60.
 
     Raises:
         UsageError: If an argument is wrong or has no effect, if a Keras model's input convention
             is not known, or if TensorFlow ran before this process was forked.
         WeightsError: If a file is damaged or holds another network.
+        ServingError: If a server cannot be reached, or does not have the model.
 
     Example:
         >>> classifier = Classifier("googlenet")
@@ -70,13 +75,25 @@ class Classifier:
         preprocessing: Preprocessing | Sequence[Preprocessing] = None,
         class_names: ClassNames = None,
         runtime: str = "auto",
+        timeout: float | None = None,
     ) -> None:
         chosen = find_protocol(protocol, scales)
         choices = choose_models(
             model, weights, preprocessing=preprocessing, class_names=class_names
         )
-        runtimes = [open_runtime(choice, precision, runtime=runtime) for choice in choices]
-        self._scorer = Scorer(runtimes, chosen, batch_size)
+        self._scorer: Scorer | ServedScorer
+        if served := open_served(choices, timeout):
+            fixed = {
+                "protocol": protocol != "center",
+                "scales": scales is not None,
+                "precision": precision != "float32",
+                "runtime": runtime != "auto",
+            }
+            refuse_fixed_settings(served, fixed)
+            self._scorer = ServedScorer(served, batch_size)
+        else:
+            runtimes = [open_runtime(choice, precision, runtime=runtime) for choice in choices]
+            self._scorer = Scorer(runtimes, chosen, batch_size)
 
     @property
     def class_names(self) -> tuple[str, ...]:
@@ -164,6 +181,11 @@ class Classifier:
             (2, 1000)
         """
         rows = [or_raise(result) for _, result in self._score(photos)]
+        if isinstance(self._scorer, ServedScorer):
+            if not self._scorer.knows_classes:
+                raise UsageError("This server does not list its classes; pass `class_names`.")
+            for row in rows:
+                require_every_class(row, "`probabilities`")
         return np.array(rows, np.float32).reshape(-1, len(self.class_names))
 
     def _score(self, photos: Photos) -> Iterator[tuple[str, np.ndarray | ImageError]]:
@@ -174,6 +196,8 @@ class Classifier:
             return index, self.class_names[index], self.labels[index], float(probabilities[index])
 
         order, thresholds = ranking(probabilities), self._scorer.thresholds
+        if isinstance(self._scorer, ServedScorer):  # An export names only its best classes.
+            order = order[: np.isfinite(probabilities).sum()]
         if thresholds is None:
             return [Prediction(*fields(index)) for index in order[:top_k].tolist()]
         present = (probabilities >= thresholds).tolist()

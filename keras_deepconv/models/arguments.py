@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from keras_deepconv._util.files import Location, is_remote, local_path
 from keras_deepconv.errors import UsageError
 from keras_deepconv.models.class_names import ClassNames as ClassNames
 from keras_deepconv.models.class_names import read_class_names
+from keras_deepconv.models.exports import is_address, version_in
 from keras_deepconv.networks import registry
 from keras_deepconv.records import CONVENTIONS
 from keras_deepconv.weights.catalog import WEIGHTS_NAMES
@@ -45,6 +47,11 @@ class ModelChoice:
     @property
     def suffix(self) -> str:
         return Path(self.saved).suffix.lower() if isinstance(self.saved, str) else ""
+
+    @property
+    def is_served(self) -> bool:
+        """Whether it is the folder of a SavedModel, or the address of a server."""
+        return is_address(self.saved) or version_in(self.saved) is not None
 
     @property
     def has_published_weights(self) -> bool:
@@ -138,10 +145,12 @@ def _preprocessing_for_each(count: int, preprocessing: Any) -> list[Preprocessin
 
 
 def _choose(model: Any) -> ModelChoice:
-    if hasattr(model, "layers"):
+    if hasattr(model, "layers") and hasattr(model, "predict_step") and not isinstance(model, type):
         return ModelChoice(model.name, saved=model)
     if not isinstance(model, str | os.PathLike):
-        raise UsageError(f"`model` must be a name, a path or a Keras model; received {model!r}.")
+        raise UsageError(
+            f"`model` must be a name, a path or a Keras model; received {reprlib.repr(model)}."
+        )
     if is_remote(model):
         return ModelChoice(str(model), saved=str(model))
     path = local_path(model, "model")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from keras import layers
 
-from keras_deepconv.passes.graph import Graph, Step
+from keras_deepconv.passes.graph import Graph, Step, has_kernel
 
 IMAGENET_CLASS_COUNT = 1000
 
@@ -35,6 +35,7 @@ _BACKBONES = (
     Backbone("DenseNet", "torch", ("conv1_conv", "conv2_block1_concat")),
     Backbone("MobileNet", "tf", ("conv1", "conv_dw_1", "conv_pw_1"), top=()),
     Backbone("MobileNetV2", "tf", ("Conv1", "bn_Conv1", "expanded_conv_depthwise")),
+    Backbone("MobileNetV3", "tf", ("conv", "conv_bn", "expanded_conv_depthwise"), top=()),
     Backbone("InceptionV3", "tf", ("mixed0", "mixed1", "mixed2")),
     Backbone("Xception", "tf", ("block1_conv1", "block2_sepconv1")),
 )
@@ -63,7 +64,7 @@ def has_imagenet_top(graph: Graph) -> bool:
     backbones = [find_backbone(graph, step) for step in first_convolutions(graph)]
     # MobileNet classifies with a convolution.
     last = [step.layer.name for step in graph.steps if hasattr(step.layer, "kernel")][-1:]
-    if last == ["conv_preds"] and all(backbones):
+    if last in (["conv_preds"], ["logits"]) and all(backbones):
         return True
     return bool(backbones) and all(one and has_builders_top(graph, one) for one in backbones)
 
@@ -75,7 +76,7 @@ def first_convolutions(graph: Graph) -> list[Step]:
     for step in graph.steps:
         if learned.intersection(step.inputs):
             learned.add(step.output)
-        elif any(len(weight.shape) > 1 for weight in getattr(step.layer, "weights", ())):
+        elif has_kernel(step.layer):
             learned.add(step.output)
             found.append(step)
     return found

@@ -1,17 +1,18 @@
 """Stops TensorFlow from being used in a forked process, where it would hang.
 
 A fork copies TensorFlow's thread pools but not their threads, so work that is queued there never
-runs. Imports no TensorFlow.
+runs. It never starts TensorFlow itself.
 """
 
 import contextlib
+import functools
 import os
 import sys
-from pathlib import Path
+import threading
 
 from keras_deepconv.errors import UsageError
 
-_THREADS = Path("/proc/self/task")
+_SECONDS_FOR_A_SMALL_JOB = 10  # It takes a hundredth of this, unless it never runs.
 _owner: int | None = None  # The id of the process that is known to have started TensorFlow.
 
 
@@ -24,7 +25,7 @@ def require_usable_tensorflow() -> None:
     global _owner
     if _owner == os.getpid() or not _has_started():
         return
-    if _owner is None and _has_its_threads():
+    if _owner is None and _has_its_threads(os.getpid()):
         _owner = os.getpid()
         return
     raise UsageError(
@@ -41,15 +42,21 @@ def _has_started() -> bool:
     return getattr(context, "_initialized", False)
 
 
-def _has_its_threads() -> bool:
-    """Finds a fork that happened before this module was imported. Only Linux lists threads."""
-    if not _THREADS.is_dir():
-        return True
-    for thread in _THREADS.iterdir():
-        with contextlib.suppress(OSError):  # The thread has just ended.
-            if (thread / "comm").read_bytes().startswith(b"tf_"):
-                return True
-    return False
+@functools.cache
+def _has_its_threads(process_id: int) -> bool:
+    """Finds a fork that happened before this module was imported, by giving the threads a job."""
+    import tensorflow as tf
+
+    def give_job() -> None:
+        with tf.device("CPU:0"):
+            ones = tf.ones((256, 256))
+            # Two large independent ops need both the inter-op and the intra-op threads.
+            tf.function(lambda x: tf.matmul(x, x) + tf.matmul(x + 1, x), autograph=False)(ones)
+
+    job = threading.Thread(target=give_job, daemon=True)
+    job.start()
+    job.join(_SECONDS_FOR_A_SMALL_JOB)
+    return not job.is_alive()
 
 
 def _note_owner() -> None:

@@ -2,6 +2,7 @@
 
 import functools
 import types
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -13,21 +14,45 @@ from keras_deepconv.passes.graph import INPUT, Graph, Step, can_open, is_stock
 _NOT_ABOUT_ANSWERS = ("name", "trainable", "dtype", "seed")
 # The weights' shapes say the rest. A whole config would change with the version of Keras.
 _BESIDES_WEIGHTS = ("activation", "strides", "padding", "dilation_rate", "axis", "epsilon")
+_START_AT_ZERO = ("bias", "beta", "moving_mean")
 _DEEPEST = 12  # Functions and layers can refer to each other in a cycle.
 
 
-def digest_of_graph(graph: Graph) -> str:
+def digest_of_graph(graph: Graph, variables: Sequence[keras.Variable] | None = None) -> str:
     """Changes with any weight, the input size, and the layers' kinds, settings and connections.
 
     It is the same in every process, and does not depend on the layers' names.
+
+    Args:
+        variables: The weights that count. By default, all of them.
     """
     positions = {INPUT: 0} | {step.output: n for n, step in enumerate(graph.steps, start=1)}
     steps = [
         [_describe(step.layer), _call_arguments(step), [positions[i] for i in step.inputs]]
         for step in graph.steps
     ]
-    weights = digest_of_arrays(variable.numpy() for variable in graph.variables)
+    counted = graph.variables if variables is None else variables
+    weights = digest_of_arrays(variable.numpy() for variable in counted)
     return digest_of_values(steps, graph.input_shape, weights)
+
+
+def is_untrained(graph: Graph) -> bool:
+    """Whether every bias is still zero, as it is only before the first step of training."""
+    offsets = [variable for variable in graph.variables if variable.name in _START_AT_ZERO]
+    return bool(offsets) and not any(variable.numpy().any() for variable in offsets)
+
+
+def learnt_variables(graph: Graph) -> list[keras.Variable]:
+    """The weights that hold more than the random numbers which they were built with."""
+    if is_untrained(graph):
+        return []
+    random = {
+        id(weight)
+        for step in graph.steps
+        if getattr(step.layer, "use_bias", False) and not step.layer.bias.numpy().any()
+        for weight in step.layer.weights
+    }
+    return [variable for variable in graph.variables if id(variable) not in random]
 
 
 def _call_arguments(step: Step) -> Any:

@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from keras import layers
 
 from keras_deepconv._util.progress import log
 from keras_deepconv.errors import UsageError
 from keras_deepconv.layers import InputAdapter
 from keras_deepconv.models import backbones
 from keras_deepconv.models.conventions import Convention, agree, convert
+from keras_deepconv.models.identity import is_untrained
 from keras_deepconv.passes.graph import INPUT, Graph, Step
+from keras_deepconv.passes.heads import ends_in_scores
 from keras_deepconv.passes.probing import run_on_array
 from keras_deepconv.records import CONVENTIONS
 
@@ -32,7 +35,11 @@ class _Evidence:
 
 
 def choose_convention(
-    graph: Graph, name: str, stated: Convention | None, provenance: Mapping[str, Any] | None
+    graph: Graph,
+    name: str,
+    stated: Convention | None,
+    provenance: Mapping[str, Any] | None,
+    to_train: bool = False,
 ) -> Convention:
     """The convention of `graph`, whose input has a fixed size.
 
@@ -40,11 +47,15 @@ def choose_convention(
         name: What to call the model in messages.
         stated: The user's `preprocessing`.
         provenance: That of the model's `ModelInfo` layer, or None if it has none.
+        to_train: Whether the model is about to be trained. If it has learnt nothing yet, it can
+            take any convention, and the run stores the one that is chosen.
 
     Raises:
         UsageError: If the convention is not known, or `stated` contradicts a stored one.
     """
     known = _find_evidence(graph, provenance)
+    if known is None and to_train and is_untrained(graph):
+        known = _for_untrained(graph)
     if stated is None:
         if known is None:
             raise UsageError(
@@ -64,6 +75,13 @@ def choose_convention(
             )
         return known.convention
     return stated
+
+
+def _for_untrained(graph: Graph) -> _Evidence:
+    fronts = [graph.up_to(first.inputs[0]) for first in backbones.first_convolutions(graph)]
+    if all(_converts(front, "rgb", "rgb") for front in fronts):
+        return _Evidence("tf", "it is untrained, and new weights suit values from -1 to 1")
+    return _Evidence("rgb", "it is untrained, and rescales its own input")
 
 
 def _find_evidence(graph: Graph, provenance: Mapping[str, Any] | None) -> _Evidence | None:
@@ -103,6 +121,9 @@ def _evidence_at(graph: Graph, first: Step, is_from_run: bool) -> _Evidence | No
     if needed and backbone and backbones.has_imagenet_top(graph):
         reason = f"it is {backbone.name} with its ImageNet top"
         return _Evidence(needed, reason, is_stored=adapter is not None)
+    has_dense = any(isinstance(step.layer, layers.Dense) for step in graph.steps)
+    if needed and backbone and not has_dense and not ends_in_scores(graph):
+        return _Evidence(needed, f"it is {backbone.name} without a top")
     if adapter or _is_from_our_builder(graph, backbone):
         return _Evidence("caffe", "its network comes from keras_deepconv.applications")
     return None

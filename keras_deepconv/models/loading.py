@@ -16,8 +16,9 @@ from keras_deepconv.errors import UsageError
 from keras_deepconv.layers import InputAdapter
 from keras_deepconv.models import saved
 from keras_deepconv.models.arguments import ModelChoice, Preprocessing
+from keras_deepconv.models.exports import is_address, version_in
 from keras_deepconv.models.forking import require_usable_tensorflow
-from keras_deepconv.models.kinds import CLASSIFIER, KINDS
+from keras_deepconv.models.kinds import CLASSIFIER, require_kind
 from keras_deepconv.models.run_folder import MODEL, SETTINGS, RunFolder
 from keras_deepconv.models.runs_behind import photos_seen_by, run_at
 from keras_deepconv.models.seen_photos import PROVENANCE_KEY
@@ -28,7 +29,7 @@ from keras_deepconv.records import CONVENTIONS, KERAS_INPUT, Architecture
 from keras_deepconv.strategies import require_tensorflow_backend
 from keras_deepconv.weights.formats.checkpoint import Checkpoint
 
-_INHERITED = ("network", "weights", "license", "credit", PROVENANCE_KEY)
+INHERITED = ("network", "weights", "license", "credit", PROVENANCE_KEY)
 _KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
 
 
@@ -40,7 +41,7 @@ def load(choice: ModelChoice) -> saved.LabelledModel:
         choice.class_names,
         provenance,
         preprocessing=_preprocessing_of(choice),
-        is_ours=_is_built_by_name(choice),
+        is_ours=is_built_by_name(choice),
     )
     return dataclasses.replace(labelled, can_change=isinstance(choice.saved, keras.Model))
 
@@ -54,7 +55,7 @@ def load_graph(choice: ModelChoice) -> tuple[Graph, dict[str, Any]]:
 
 def task_of(choice: ModelChoice) -> str:
     """Which of the three kinds of model this is, without loading it."""
-    if _is_built_by_name(choice):
+    if is_built_by_name(choice):
         return CLASSIFIER
     source = choice.weights or choice.saved
     if isinstance(source, keras.Model):
@@ -67,12 +68,8 @@ def load_keras(choice: ModelChoice, task: str = CLASSIFIER) -> tuple[keras.Model
     """The model, and what is known of where it came from."""
     require_tensorflow_backend()
     require_usable_tensorflow()
-    if (found := task_of(choice)) != task:
-        advice = f"`{KINDS[task].trained_by}` makes one"
-        if task == CLASSIFIER:
-            advice = f"use `{KINDS[found].run_by}`"
-        raise UsageError(f"{choice.name} is a {found}, and this needs a {task}; {advice}.")
-    if _is_built_by_name(choice):
+    require_kind(choice.name, task_of(choice), task)
+    if is_built_by_name(choice):
         return _load_network(choice)
     source = choice.weights or choice.saved
     if isinstance(source, keras.Model):
@@ -102,6 +99,19 @@ class StartingPoint:
     side: int | None = None
 
 
+def is_known_network(choice: ModelChoice) -> bool:
+    """Whether it is one of our networks: by name, or as a run of one saved it."""
+    if choice.request is not None:
+        return True
+    if isinstance(choice.saved, keras.Model):
+        is_whole = saved.ends_in_info(choice.saved)
+        provenance = saved.read_info(choice.saved)[1] if is_whole else {}
+    else:
+        with _saved_file(str(choice.saved)) as path:
+            provenance = saved.peek_provenance(path) or {}
+    return provenance.get("network") in registry.NETWORKS
+
+
 def starting_point(choice: ModelChoice) -> StartingPoint:
     """The weights of a network, or of an earlier run, for training to begin from."""
     if callable(choice.preprocessing):
@@ -109,13 +119,13 @@ def starting_point(choice: ModelChoice) -> StartingPoint:
             "To train, `preprocessing` must be one of "
             f"{', '.join(map(repr, CONVENTIONS))}; a function cannot be saved with the model."
         )
-    if _is_built_by_name(choice):
+    if is_built_by_name(choice):
         return _read_network(choice)
     model, provenance = load_keras(choice)
     if provenance.get("network") not in registry.NETWORKS:
         raise UsageError(
-            f"{choice.name} does not say which network it is; name the network as `model` and "
-            "give the file as `weights`."
+            f"This needs one of our networks, and {choice.name} does not say that it is one. If it "
+            "is, name the network as `model` and give the file as `weights`."
         )
     if choice.preprocessing is not None:  # This refuses one that contradicts the model's own.
         saved.pixel_graph(model, choice.name, preprocessing=choice.preprocessing)
@@ -125,7 +135,7 @@ def starting_point(choice: ModelChoice) -> StartingPoint:
         {layer.name: layer.get_weights() for layer in model.layers},
         KERAS_INPUT if adapter is None else adapter.normalization,
     )
-    origin = {key: provenance[key] for key in _INHERITED if key in provenance}
+    origin = {key: provenance[key] for key in INHERITED if key in provenance}
     architecture = registry.NETWORKS[provenance["network"]]
     class_names = saved.read_info(model)[0]
     return StartingPoint(architecture, checkpoint, origin, class_names, model.input_shape[1])
@@ -139,7 +149,7 @@ def run_folder_of(choice: ModelChoice) -> RunFolder | None:
     return run_at(str(source))
 
 
-def _is_built_by_name(choice: ModelChoice) -> bool:
+def is_built_by_name(choice: ModelChoice) -> bool:
     """False for a run's model given as `weights`, which keeps its class names and input size."""
     if choice.request is None:
         return False
@@ -151,7 +161,7 @@ def _is_built_by_name(choice: ModelChoice) -> bool:
 
 def _preprocessing_of(choice: ModelChoice) -> Preprocessing:
     """What the loaded model takes. A network's adapter layer applies a named convention."""
-    if _is_built_by_name(choice) and not callable(choice.preprocessing):
+    if is_built_by_name(choice) and not callable(choice.preprocessing):
         return "caffe"
     if (stated := choice.preprocessing) is not None:
         log.info(f'{choice.name} gets "{getattr(stated, "__name__", stated)}" input, as stated.')
@@ -159,6 +169,11 @@ def _preprocessing_of(choice: ModelChoice) -> Preprocessing:
 
 
 def _saved_file(location: str) -> AbstractContextManager[Path]:
+    if is_address(location) or version_in(location):
+        raise UsageError(
+            "This needs the layers of a model, and an export has none. Give the run folder or the "
+            "Keras model that was exported."
+        )
     if not is_remote(location):
         location = str(local_path(location, "model"))
     if location.lower().endswith(".keras") and not Path(location).is_dir():

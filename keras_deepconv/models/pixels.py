@@ -28,7 +28,7 @@ def on_pixels(
     model: keras.Model, name: str, stated: Convention | None, provenance: Provenance
 ) -> Graph:
     """For jobs that need the model's inner layers, and so refuse one that cannot be opened."""
-    graph = dataclasses.replace(Graph.of(model), input_shape=_square_shape(model, name))
+    graph = dataclasses.replace(Graph.of(model), input_shape=square_shape(model, name))
     return _with_conversion(graph, _convention_of(model, graph, name, stated, provenance))
 
 
@@ -36,7 +36,7 @@ def open_classifier(
     model: keras.Model, name: str, stated: Convention | None, provenance: Provenance, is_ours: bool
 ) -> tuple[Graph, Untouched]:
     """The model's layers if they answer as the model does, and otherwise the model as one step."""
-    shape = _square_shape(model, name)
+    shape = square_shape(model, name)
     opened = _try_to_open(model, shape, is_ours)
     visible = opened or Graph((), INPUT, shape)
     convention = _convention_of(model, visible, name, stated, provenance)
@@ -71,7 +71,7 @@ def _try_to_open(model: keras.Model, shape: tuple, is_ours: bool) -> Graph | Non
     return graph
 
 
-def _square_shape(model: keras.Model, name: str) -> tuple[int, int, int]:
+def square_shape(model: keras.Model, name: str) -> tuple[int, int, int]:
     shape = input_shape_of(model, name)
     if len(shape) != 3 or shape[0] != shape[1] or shape[2] not in (1, 3):
         raise UsageError(

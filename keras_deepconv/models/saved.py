@@ -134,7 +134,7 @@ def pixel_graph(model: keras.Model, name: str, *, preprocessing: Preprocessing =
     Raises:
         UsageError: If its input convention is neither known nor stated with `preprocessing`.
     """
-    return pixels.on_pixels(model, name, preprocessing, _stored_facts(model))
+    return pixels.on_pixels(model, name, preprocessing, stored_facts(model))
 
 
 def label(
@@ -155,9 +155,9 @@ def label(
     """
     stored_names, stored_provenance = read_info(model)
     provenance = provenance or stored_provenance
-    is_ours = is_ours or _ends_in_info(model)
+    is_ours = is_ours or ends_in_info(model)
     graph, untouched = pixels.open_classifier(
-        model, name, preprocessing, _stored_facts(model), is_ours
+        model, name, preprocessing, stored_facts(model), is_ours
     )
     is_imagenet = stored_names is None and has_imagenet_top(graph)
     graph, untouched, multi_label = ending_in_probabilities(graph, untouched, name)
@@ -182,7 +182,7 @@ def _read_config(path: Path) -> dict[str, Any]:
         return json.loads(archive.read("config.json"))
 
 
-def _ends_in_info(model: keras.Model) -> bool:
+def ends_in_info(model: keras.Model) -> bool:
     return can_open(model) and isinstance(model.layers[-1], ModelInfo)
 
 
@@ -194,13 +194,13 @@ def _info_layer(model: keras.Model) -> ModelInfo | None:
     return last if isinstance(last, ModelInfo) else None
 
 
-def _stored_facts(model: keras.Model) -> dict[str, Any] | None:
+def stored_facts(model: keras.Model) -> dict[str, Any] | None:
     """What a run stored about the input of `model`; None if no run did."""
     if _info_layer(model) is None:
         return None
     provenance = read_info(model)[1]
     if provenance.get("recipe") == "svm":  # It is saved with the layers that convert its input.
         provenance = {"preprocessing": "rgb"} | provenance
-    if "preprocessing" in provenance and not _ends_in_info(model):
+    if "preprocessing" in provenance and not ends_in_info(model):
         return None  # The layers that a user put in front may change what it takes.
     return provenance

@@ -24,7 +24,8 @@ class ConvStyle:
 class Top:
     """The classifier on top of the convolutions. `dropout=None` means the network's default.
 
-    With `reads_stages`, the last layer reads all of the family's feature taps.
+    With `reads_stages`, the last layer reads all of the family's feature taps. Without
+    `has_main`, there are only the auxiliary heads, and the main output is the last feature map.
     """
 
     classes: int = 1000
@@ -32,6 +33,7 @@ class Top:
     dropout: float | None = None
     auxiliary: bool = False
     reads_stages: bool = False
+    has_main: bool = True
 
 
 def fresh(initializer: Any) -> Any:

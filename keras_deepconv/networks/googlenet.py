@@ -60,20 +60,23 @@ def googlenet(x: Any, architecture: Architecture, top: Top | None, initializer: 
             x = layers.MaxPooling2D(2, padding="same", name="pool4_2x2_s2")(x)
     if top is None:
         return x
+    heads = {"main": _main_head(x, stages, is_paper, top, style)} if top.has_main else {}
+    if not top.auxiliary:
+        return heads["main"]
+    for head, stage in _AUXILIARY_STAGES.items():
+        heads[head] = _auxiliary_head(stages[stage], head, is_paper, top, style)
+    # Older Keras matches metrics to the names of the last layers, and not to the dict's keys.
+    named = {head: layers.Identity(name=head, dtype=y.dtype)(y) for head, y in heads.items()}
+    return {"main": x} | named
+
+
+def _main_head(x: Any, stages: dict[str, Any], is_paper: bool, top: Top, style: ConvStyle) -> Any:
     if top.reads_stages:
         x = _joined_taps(stages)
     x = layers.GlobalAveragePooling2D(name="avg_pool")(x)
     usual_rate = 0.4 if is_paper else 0.2
     rate = usual_rate if top.dropout is None else top.dropout
-    main = classifier(dropout(x, rate, "dropout"), top, style)
-    if not top.auxiliary:
-        return main
-    heads = {"main": main} | {
-        head: _auxiliary_head(stages[stage], head, is_paper, top, style)
-        for head, stage in _AUXILIARY_STAGES.items()
-    }
-    # Older Keras matches metrics to the names of the last layers, and not to the dict's keys.
-    return {head: layers.Identity(name=head, dtype=y.dtype)(y) for head, y in heads.items()}
+    return classifier(dropout(x, rate, "dropout"), top, style)
 
 
 def _joined_taps(stages: dict[str, Any]) -> Any:

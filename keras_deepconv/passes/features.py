@@ -8,7 +8,7 @@ from keras import layers
 from keras_deepconv.errors import UsageError, require_choice
 from keras_deepconv.layers import DenseDescriptor
 from keras_deepconv.passes.graph import Graph, Step
-from keras_deepconv.passes.heads import classifier_step, split_activation
+from keras_deepconv.passes.heads import feature_tensor, split_activation
 from keras_deepconv.protocols import Protocol, find_protocol
 
 _POOLS = {"avg": layers.GlobalAveragePooling2D, "max": layers.GlobalMaxPooling2D}
@@ -58,7 +58,7 @@ def layer_outputs(graph: Graph, settings: FeatureSettings) -> dict[str, Graph]:
     """A graph that ends at each of the chosen layers."""
     names = settings.layer_names
     if not names:
-        names = [graph.maker(classifier_step(graph).inputs[0]).layer.name]
+        names = [graph.maker(feature_tensor(graph)).layer.name]
     outputs = {}
     for name in names:
         opened, tensor = graph, graph.activation_of(name)

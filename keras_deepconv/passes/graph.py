@@ -30,6 +30,7 @@ _IDLE_IN_INFERENCE = {
     layers.SpatialDropout2D,
     ModelInfo,
 }
+_ALWAYS_IDLE = {layers.Identity, ModelInfo}
 _tensor_ids = itertools.count(1)
 
 
@@ -39,12 +40,14 @@ class Step:
 
     Attributes:
         node: Keras's record of the call. It is kept only if the call has other arguments too.
+        never_trains: Whether the model calls it with `training=False`, itself or in a nested model.
     """
 
     layer: Any
     inputs: tuple[int, ...]
     output: int = dataclasses.field(default_factory=lambda: next(_tensor_ids))
     node: Any = None
+    never_trains: bool = False
 
     def apply(self, tensors: Sequence[Any]) -> Any:
         """The layer's output in inference mode."""
@@ -52,6 +55,14 @@ class Step:
         # A model that is built from symbolic tensors gets its mode when it is called.
         if isinstance(self.layer, keras.Layer) and not keras.backend.is_keras_tensor(tensors[0]):
             kwargs["training"] = False  # Keras's random layers assume True.
+        return self.layer(*args, **kwargs)
+
+    def connect(self, tensors: Sequence[keras.KerasTensor]) -> keras.KerasTensor:
+        """Calls the layer on symbolic tensors, for a model that is going to be trained."""
+        args, kwargs = self._arguments(tensors)
+        kwargs.pop("training", None)
+        if self.never_trains and not is_stock(self.layer):
+            kwargs["training"] = False
         return self.layer(*args, **kwargs)
 
     def output_spec(self, specs: Sequence[keras.KerasTensor]) -> keras.KerasTensor:
@@ -79,6 +90,15 @@ class Graph:
     @classmethod
     def of(cls, model: keras.Model) -> "Graph":
         """Traces a model with one input. Of GoogLeNet's three heads, it keeps the main one."""
+        return main_output(cls.of_each_output(model), model.name)
+
+    @classmethod
+    def of_each_output(cls, model: keras.Model, for_training: bool = False) -> Any:
+        """A graph in the place of each of the model's outputs. The graphs share their steps.
+
+        Args:
+            for_training: Whether to keep dropout and augmentation.
+        """
         if not can_open(model):
             raise UsageError(
                 f"This needs the layers of {model.name}, so it must be a built Functional or "
@@ -87,8 +107,22 @@ class Graph:
         if len(model.inputs) != 1:
             raise UsageError(f"{model.name} must take one batch of images, and nothing else.")
         steps: list[Step] = []
-        output = main_output(_trace(model, [INPUT], steps), model.name)
-        return cls(tuple(steps), output, tuple(model.inputs[0].shape[1:])).up_to(output)
+        outputs = _trace(
+            model, [INPUT], steps, _ALWAYS_IDLE if for_training else _IDLE_IN_INFERENCE
+        )
+        whole = cls(tuple(steps), INPUT, tuple(model.inputs[0].shape[1:]))
+        return keras.tree.map_structure(whole.up_to, outputs)
+
+    def for_inference(self) -> "Graph":
+        """A graph that was traced for training, without its dropout and augmentation."""
+        graph = self
+        for step in self.steps:
+            if type(step.layer) in _IDLE_IN_INFERENCE and len(step.inputs) == 1:
+                (source,) = graph.maker(step.output).inputs
+                steps = tuple(_reading(one, step.output, source) for one in graph.steps)
+                output = source if graph.output == step.output else graph.output
+                graph = Graph(steps, output, graph.input_shape)
+        return graph.up_to(graph.output)
 
     def run(
         self, x: Any, wanted: Sequence[int] | None = None, given: Mapping[int, Any] | None = None
@@ -212,8 +246,14 @@ def _reading(step: Step, old: int, new: int) -> Step:
     return dataclasses.replace(step, inputs=tuple(new if i == old else i for i in step.inputs))
 
 
-def _trace(model: Any, inputs: Sequence[int], steps: list[Step]) -> Any:
-    """Appends the calls of `model` to `steps`, and returns its outputs' numbers."""
+def _trace(
+    model: Any,
+    inputs: Sequence[int],
+    steps: list[Step],
+    idle: Container[type],
+    never_trains: bool = False,
+) -> Any:
+    """Appends the calls of `model` to `steps`, except `idle` ones, and numbers its outputs."""
     # Keras has no public view of a model's calls. These names have been stable since 3.0.
     model = getattr(model, "_functional", model)
     numbers = dict(zip(map(id, model.inputs), inputs, strict=True))
@@ -225,17 +265,33 @@ def _trace(model: Any, inputs: Sequence[int], steps: list[Step]) -> Any:
             if any(id(tensor) not in numbers for tensor in node.input_tensors):
                 raise UsageError(f"Layer {layer.name!r} takes a mask, which this cannot follow.")
             given = tuple(numbers[id(tensor)] for tensor in node.input_tensors)
+            is_fixed = never_trains or _turns_training_off(node)
             if can_open(layer) and len(given) == len(layer.inputs):
-                outputs = keras.tree.flatten(_trace(layer, given, steps))
+                outputs = keras.tree.flatten(_trace(layer, given, steps, idle, is_fixed))
             elif len(node.output_tensors) != 1:
                 raise UsageError(f"Layer {layer.name!r} has several outputs; use one.")
-            elif type(layer) in _IDLE_IN_INFERENCE and len(given) == 1:
+            elif type(layer) in (_IDLE_IN_INFERENCE if is_fixed else idle) and len(given) == 1:
                 outputs = given
             else:
-                steps.append(Step(layer, given, node=None if _is_plain(node) else node))
+                kept = None if _is_plain(node) else node
+                steps.append(Step(layer, given, node=kept, never_trains=is_fixed))
                 outputs = [steps[-1].output]
             numbers.update(zip(map(id, node.output_tensors), outputs, strict=True))
     return keras.tree.map_structure(lambda tensor: numbers[id(tensor)], model._outputs_struct)
+
+
+def _turns_training_off(node: Any) -> bool:
+    if node.arguments.kwargs.get("training") is not False:
+        return False
+    return isinstance(node.operation, keras.Model) or not _keras_records_defaults()
+
+
+@functools.cache
+def _keras_records_defaults() -> bool:
+    """Older versions record a layer's default `training=False` as if the user had passed it."""
+    layer = layers.Dropout(0.5, name="probe", seed=0)
+    layer(keras.KerasTensor((None, 1), name="probe"))
+    return "training" in layer._inbound_nodes[0].arguments.kwargs
 
 
 def _is_plain(node: Any) -> bool:
@@ -251,3 +307,8 @@ def _is_plain(node: Any) -> bool:
     return keras.backend.is_keras_tensor(args[0]) or (
         isinstance(node.operation, layers.Concatenate) and len(node.input_tensors) > 1
     )
+
+
+def has_kernel(layer: Any) -> bool:
+    """Whether `layer` mixes its inputs with learnt weights, as a convolution does."""
+    return any(len(weight.shape) > 1 for weight in getattr(layer, "weights", ()))

@@ -9,7 +9,7 @@ import numpy as np
 from keras import layers, ops
 
 from keras_deepconv.errors import UsageError
-from keras_deepconv.passes.graph import INPUT, Graph, Step, is_stock
+from keras_deepconv.passes.graph import INPUT, Graph, Step, has_kernel, is_stock
 from keras_deepconv.passes.probing import as_array, eagerly, probe_inputs, run_on_array
 
 _ROUNDING = 0.02  # A model may compute its probabilities in bfloat16.
@@ -74,14 +74,44 @@ def logits(graph: Graph) -> Graph:
 
 
 def classifier_step(graph: Graph) -> Step:
-    """The last dense layer. Its input is the model's feature vector."""
+    """The layer that gives the class scores. Its input is the model's feature vector.
+
+    That is the last dense layer, or as in MobileNet a convolution on a map of one position.
+    """
     for step in reversed(graph.steps):
         if isinstance(step.layer, layers.Dense):
             return step
+    last = next((step for step in reversed(graph.steps) if has_kernel(step.layer)), None)
+    if last and isinstance(last.layer, layers.Conv2D):
+        reads_one_position = graph.shapes()[last.inputs[0]][:2] == (1, 1)
+        if reads_one_position and ends_in_scores(graph):
+            return last
     raise UsageError(
         "This needs the model's feature vector, which is the input of its last Dense layer, and "
         "found no such layer. Those inside a subclassed model or layer cannot be reached."
     )
+
+
+def ends_in_scores(graph: Graph) -> bool:
+    """Whether `graph` is a classifier, and not a backbone that returns features."""
+    shapes = graph.shapes()
+    if len(shapes[graph.output]) != 1 or not graph.steps:
+        return False
+    if _find_ending(graph):
+        return True
+    last = graph.maker(graph.output)
+    while isinstance(last.layer, layers.Flatten | layers.Reshape) and last.inputs[0] != INPUT:
+        last = graph.maker(last.inputs[0])
+    is_linear = getattr(last.layer, "activation", None) is keras.activations.linear
+    gives_one_vector = math.prod(shapes[last.output][:-1]) == 1
+    if has_kernel(last.layer) and is_linear and gives_one_vector:
+        return True
+    return _kind_of_outputs(graph) == "softmax"
+
+
+def feature_tensor(graph: Graph) -> int:
+    """What a classifier's last layer reads, or else what a backbone returns."""
+    return classifier_step(graph).inputs[0] if ends_in_scores(graph) else graph.output
 
 
 def _step_that_hides_maps(graph: Graph) -> Step | None:

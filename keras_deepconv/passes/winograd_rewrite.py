@@ -95,7 +95,7 @@ def winograd_for_training(model: keras.Model, choose: TileChoice = training_tile
     """A model that shares the weights of `model`, with cheaper forward and backward passes."""
 
     def swap(layer: keras.Layer) -> keras.Layer:
-        if not is_ordinary_conv(layer):
+        if not is_ordinary_conv(layer) or layer.activity_regularizer is not None:
             return layer
         tile = _tile_for(layer, layer.input.shape[1:], choose)
         return TrainableWinograd(layer, tile) if tile else layer

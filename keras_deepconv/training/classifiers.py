@@ -1,5 +1,6 @@
 """The steps that `train`, `finetune` and `train_svm` share: fitting and finishing a classifier."""
 
+import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,12 @@ from keras_deepconv.protocols import CENTER
 from keras_deepconv.training.finishing import finish
 from keras_deepconv.training.fitting import fit
 from keras_deepconv.training.history import History
-from keras_deepconv.training.objectives import Classification, MultiLabelClassification, Objective
+from keras_deepconv.training.objectives import (
+    Classification,
+    Interface,
+    MultiLabelClassification,
+    Objective,
+)
 from keras_deepconv.training.plan import Plan
 from keras_deepconv.training.recipes import RECIPES, Recipe
 from keras_deepconv.training.runs import Run, RunResult
@@ -54,8 +60,11 @@ def fit_classifier(
     run: Run,
     recipe: Recipe,
     build: Callable[[], keras.Model],
+    interface: Interface,
+    provenance: dict[str, Any],
     colors: ColorStatistics | None,
     score_start: bool = False,
+    is_users: bool = False,
 ) -> tuple[keras.Model, History]:
     """Trains `build()`, which returns logits, on augmented crops of the training photos."""
     side, training_photos = recipe.image_size, run.photos(TRAIN)
@@ -71,18 +80,18 @@ def fit_classifier(
     objective: Objective
     if run.source.is_multi_label:
         shares = np.divide(run.class_counts(), len(training_photos.examples))
-        objective = MultiLabelClassification(
-            augmenter, shares, recipe.label_smoothing, recipe.auxiliary_weight
-        )
+        objective = MultiLabelClassification(augmenter, shares, recipe.label_smoothing, interface)
     else:
         objective = Classification(
             augmenter,
             run.class_counts(),
             recipe.label_smoothing,
-            recipe.auxiliary_weight,
+            interface,
             recipe.balance_classes,
         )
-    return fit(run, recipe, build, objective, training_rows, validation_rows, score_start)
+    with_answers = functools.partial(_with_answers, run, provenance=provenance)
+    rows = (training_rows, validation_rows)
+    return fit(run, recipe, build, objective, *rows, score_start, is_users, with_answers)
 
 
 def report_dropped_classes(run: Run, earlier_classes: Sequence[str] | None) -> list[str]:
@@ -100,9 +109,7 @@ def finish_classifier(
     run: Run, network: keras.Model, history: History, provenance: dict[str, Any], **facts: Any
 ) -> RunResult:
     """Gives `network` its probabilities and class names, then saves and tests it."""
-    if run.source.is_multi_label:
-        provenance = provenance | {"multi_label": True}
-    model = saved.with_info(network, run.class_names, provenance, run.source.is_multi_label)
+    model = _with_answers(run, network, provenance)
     if run.source.is_multi_label and run.plan.writes:
         saved.add_provenance(model, thresholds=_choose_thresholds(run, model))
 
@@ -121,6 +128,12 @@ def finish_classifier(
         )
 
     return finish(run, model, history, test, **facts)
+
+
+def _with_answers(run: Run, network: keras.Model, provenance: dict[str, Any]) -> keras.Model:
+    if run.source.is_multi_label:
+        provenance = provenance | {"multi_label": True}
+    return saved.with_info(network, run.class_names, provenance, run.source.is_multi_label)
 
 
 def _scorer(run: Run, model: keras.Model) -> Scorer:

@@ -30,13 +30,15 @@ def fit_last_layer(
     rows: Rows,
     balance_classes: bool,
     taps: Sequence[FeatureTap] = (),
+    convention: str = "caffe",
 ) -> LayerValues:
     """The weights of the best last layer for `model`, and of the `taps` that it reads.
 
     Args:
         rows: How a photo becomes the picture that `model` sees, and its label.
+        convention: The input convention of `model`.
     """
-    graph = saved.pixel_graph(model, model.name, preprocessing="caffe")
+    graph = saved.pixel_graph(model, model.name, preprocessing=convention)
     last = graph.maker(graph.activation_of(CLASSIFIER_NAME))
     width, classes = last.layer.kernel.shape
     runtime = KerasRuntime(saved.LabelledModel("", graph.up_to(last.inputs[0]), Classes((), ())))

@@ -17,6 +17,9 @@ class History:
         stale: Epochs since the last new best, or since the last plateau.
         plateaus: How often validation has stopped improving.
         stopped_because: Why the run ended, or None while it goes on.
+        epoch_limit: The `epochs` that the run had then. Checkpoints of release 0.2.0 lack it.
+        continued_at: The epoch after which the finished run was last given more epochs.
+        rate_factor: What callbacks have multiplied the learning rate by.
     """
 
     epochs: list[dict[str, float]] = field(default_factory=list)
@@ -25,6 +28,9 @@ class History:
     stale: int = 0
     plateaus: int = 0
     stopped_because: str | None = None
+    epoch_limit: int | None = None
+    continued_at: int = 0
+    rate_factor: float = 1.0
 
     @property
     def last_epoch(self) -> int:
@@ -38,6 +44,7 @@ class History:
                 counts towards a plateau nor ends the run early.
         """
         self.epochs.append(row)
+        self.epoch_limit = recipe.epochs
         key = _key_of(row, recipe.monitor)
         is_best = self.best_key is None or key > self.best_key
         if is_best:
@@ -47,7 +54,7 @@ class History:
         if recipe.schedule == "plateau" and self.stale >= recipe.patience:
             self.plateaus, self.stale = self.plateaus + 1, 0
 
-        waiting_since = self.best_epoch or 0
+        waiting_since = max(self.best_epoch or 0, self.continued_at)
         # A cosine schedule makes its gains late, so its first half is not counted.
         if recipe.schedule == "cosine":
             waiting_since = max(waiting_since, recipe.epochs // 2)
@@ -59,6 +66,18 @@ class History:
         elif self.last_epoch >= recipe.epochs:
             self.stopped_because = "all epochs done"
         return is_best
+
+    def reopen(self) -> None:
+        """Lets a run that has ended go on. Its best epoch stands until a later one beats it."""
+        self.stopped_because, self.continued_at, self.stale = None, self.last_epoch, 0
+        self.plateaus = min(self.plateaus, _MOST_DECAYS)
+
+    def choose(self, epoch: int | None, recipe: Recipe) -> None:
+        """Makes `epoch` the best, whatever its scores. None stands for weights of no epoch."""
+        self.best_epoch = epoch
+        for row in self.epochs:
+            if row["epoch"] == epoch:
+                self.best_key = _key_of(row, recipe.monitor)
 
 
 def _key_of(row: dict[str, float], monitor: str) -> list[float]:

@@ -5,24 +5,21 @@ replica then applies the same summed gradient to its own copy of the variables. 
 optimizers are not used: they fail or lose updates under several strategies.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 
+from keras_deepconv.passes.graph import is_stock
 from keras_deepconv.training.objectives import Batch, Objective
+from keras_deepconv.training.optimizers import OPTIMIZERS, step_variable
 from keras_deepconv.training.recipes import Recipe
 from keras_deepconv.training.schedules import learning_rate
 
 Tensors = list[tf.Tensor]
 _FIRST_LOSS_SCALE = 2.0**15
 _LOSS_SCALE_DOUBLES_IN = 2000  # Steps.
-
-
-def _variable(value: Any) -> tf.Variable:
-    aggregation = tf.VariableAggregation.ONLY_FIRST_REPLICA
-    return tf.Variable(value, trainable=False, aggregation=aggregation)
 
 
 def _read(variables: Sequence[tf.Variable]) -> Tensors:
@@ -32,7 +29,11 @@ def _read(variables: Sequence[tf.Variable]) -> Tensors:
 class Learner:
     """Owns everything that a step changes. Create it in the scope of `strategy`.
 
+    Args:
+        name_of: Gives each of the model's variables its name in checkpoints.
+
     Attributes:
+        rate_factor: Multiplies the schedule's rate. Callbacks change it.
         totals: Sums of the objective's scores since they were last cleared, then the photo count.
         scored: The values of `model_variables` that validation scores and a run saves.
     """
@@ -47,28 +48,34 @@ class Learner:
         accumulation_steps: int = 1,
         scale_loss: bool = False,
         xla: bool = False,
+        name_of: Callable[[keras.Variable], str] = lambda variable: variable.path,
     ) -> None:
         self.model, self.objective, self.recipe, self.strategy = model, objective, recipe, strategy
         self.steps_per_epoch = steps_per_epoch
         self._micro_batches, self._scale_loss = accumulation_steps, scale_loss
-        self._statistics = [v for v in model.non_trainable_variables if _is_statistic(v)]
+        self._name_of, self._statistics = name_of, _statistics_of(model)
         self.model_variables = [*model.trainable_variables, *self._statistics]
         self._live = [variable.value for variable in self.model_variables]
         self._weights = self._live[: len(model.trainable_variables)]
-        self._velocities = [_variable(tf.zeros(w.shape, w.dtype)) for w in self._weights]
-        self._averages = [_variable(v) for v in _read(self._live)] if recipe.average_decay else []
+        self._constraints = [variable.constraint for variable in model.trainable_variables]
+        self._optimizer = OPTIMIZERS[recipe.optimizer](self._weights, recipe)
+        self._averages = (
+            [step_variable(v) for v in _read(self._live)] if recipe.average_decay else []
+        )
         self.scored = self._averages or self._live
-        self.step, self.plateaus = _variable(tf.constant(0, tf.int64)), _variable(0)
-        self.totals = _variable(tf.zeros(len(objective.score_names) + 1))
-        self._loss_scale = _variable(_FIRST_LOSS_SCALE if scale_loss else 1.0)
+        self.step, self.plateaus = step_variable(tf.constant(0, tf.int64)), step_variable(0)
+        self.rate_factor = step_variable(1.0)
+        self.totals = step_variable(tf.zeros(len(objective.score_names) + 1))
+        self._loss_scale = step_variable(_FIRST_LOSS_SCALE if scale_loss else 1.0)
         self._gradients = tf.function(self._gradients_of, jit_compile=xla, autograph=False)
 
     @property
     def state(self) -> dict[str, Any]:
         """All that a checkpoint needs for a run to go on exactly, by names that stay fixed."""
         return {
-            "weights": {weight.path: weight.value for weight in self.model.weights},
-            "velocities": self.by_name(self._velocities),
+            "weights": {self._name_of(weight): weight.value for weight in self.model.weights},
+            **{kind: self.by_name(slots) for kind, slots in self._optimizer.slots.items()},
+            **self._optimizer.counters,
             "averages": self.by_name(self._averages),
             "step": self.step,
             "plateaus": self.plateaus,
@@ -79,14 +86,14 @@ class Learner:
     def by_name(self, extras: Sequence[tf.Variable]) -> dict[str, tf.Variable]:
         """Names each of `extras`, such as a momentum, after its one of `model_variables`."""
         pairs = zip(self.model_variables, extras, strict=False)
-        return {variable.path: companion for variable, companion in pairs}
+        return {self._name_of(variable): companion for variable, companion in pairs}
 
     def steps_done(self) -> int:
         return int(self.step.numpy())
 
     def rate(self) -> tf.Tensor:
-        step, plateaus = _read([self.step, self.plateaus])
-        return learning_rate(self.recipe, step, self.steps_per_epoch, plateaus)
+        step, plateaus, factor = _read([self.step, self.plateaus, self.rate_factor])
+        return factor * learning_rate(self.recipe, step, self.steps_per_epoch, plateaus)
 
     def train_step(self, batch: Any) -> None:
         """One update from a distributed batch. Call it inside a `tf.function`."""
@@ -160,8 +167,8 @@ class Learner:
                 (1, gradients, others, sums),
                 parallel_iterations=1,  # Only one micro-batch's activations may be in memory.
             )
-        pairs = zip(self.model.non_trainable_variables, others, strict=True)
-        return gradients, [value for variable, value in pairs if _is_statistic(variable)], sums
+        by_id = dict(zip(map(id, self.model.non_trainable_variables), others, strict=True))
+        return gradients, [by_id[id(variable)] for variable in self._statistics], sums
 
     def _gradients_of(
         self, weights: Tensors, others: Tensors, batch: Batch, scale: tf.Tensor
@@ -170,11 +177,17 @@ class Learner:
         seeded = self._with_seeds(others, batch["draws"])
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(weights)
-            outputs, others = self.model.stateless_call(weights, seeded, inputs, training=True)
+            outputs, others, penalties = self.model.stateless_call(
+                weights, seeded, inputs, training=True, return_losses=True
+            )
             sums = self._sums(self.objective.scores(outputs, batch, True), batch)
+            loss = sums[0]
+            for penalty in penalties:  # Those of the layers' regularizers and `add_loss` calls.
+                loss += tf.reduce_sum(tf.cast(penalty, tf.float32)) * batch["labels"].shape[0]
             # Dividing by the global batch makes the sum over replicas and micro-batches a mean.
-            loss = sums[0] * (scale / self.recipe.batch_size)
+            loss *= scale / self.recipe.batch_size
         gradients = tape.gradient(loss, weights, unconnected_gradients="zero")
+        gradients = _read(gradients)  # That of an embedding comes as slices.
         return gradients, _read(others), sums
 
     def _apply(self, gradients: Tensors, statistics: Tensors, rate: tf.Tensor, step: Any) -> None:
@@ -182,18 +195,11 @@ class Learner:
         recipe = self.recipe
         if recipe.clip_norm:
             gradients, _ = tf.clip_by_global_norm(gradients, recipe.clip_norm)
-        for weight, velocity, gradient in zip(
-            self._weights, self._velocities, gradients, strict=True
-        ):
-            if recipe.weight_decay and len(weight.shape) > 1:
-                gradient += recipe.weight_decay * tf.convert_to_tensor(weight)
-            tf.raw_ops.ResourceApplyKerasMomentum(
-                var=weight.handle,
-                accum=velocity.handle,
-                lr=rate,
-                grad=gradient,
-                momentum=recipe.momentum,
-            )
+        self._optimizer.apply(gradients, rate)
+        for weight, constraint in zip(self._weights, self._constraints, strict=True):
+            if constraint is not None:
+                allowed = constraint(tf.convert_to_tensor(weight))
+                tf.raw_ops.AssignVariableOp(resource=weight.handle, value=allowed)
         for variable, value in zip(self._live[len(self._weights) :], statistics, strict=True):
             tf.raw_ops.AssignVariableOp(resource=variable.handle, value=value)
         # The average starts short, so that a short run does not save its initial weights.
@@ -231,5 +237,17 @@ def _is_seed(variable: keras.Variable) -> bool:
     return variable.name == "seed_generator_state"
 
 
-def _is_statistic(variable: keras.Variable) -> bool:
-    return variable.name in ("moving_mean", "moving_variance")
+def _statistics_of(model: keras.Model) -> list[keras.Variable]:
+    """What a forward pass may change: batch norm's averages, and the state of a user's layers."""
+    of_users = {
+        id(weight)
+        for layer in model.layers
+        if not is_stock(layer) and not isinstance(layer, keras.Model)
+        for weight in layer.non_trainable_weights
+        if keras.backend.is_float_dtype(weight.dtype)
+    }
+    return [
+        variable
+        for variable in model.non_trainable_variables
+        if variable.name in ("moving_mean", "moving_variance") or id(variable) in of_users
+    ]

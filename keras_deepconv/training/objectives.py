@@ -2,17 +2,18 @@
 
 import abc
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from scipy.special import entr
 
-from keras_deepconv.layers.preprocessing import preprocess_input
+from keras_deepconv.records import CONVENTIONS, KERAS_INPUT
 
 Batch = Mapping[str, tf.Tensor]
 Augment = Callable[[Batch], tf.Tensor]
-_AUXILIARY_HEADS = ("aux1", "aux2")
+MAIN_HEAD = "main"
 
 
 class Objective(abc.ABC):
@@ -35,35 +36,51 @@ class Objective(abc.ABC):
         """One value for each row, under each of `score_names`."""
 
 
+@dataclass(frozen=True)
+class Interface:
+    """What a classifier that is being trained takes and returns.
+
+    Attributes:
+        convention: Its input convention, by name.
+        auxiliary_weights: For each of its outputs other than "main", the weight of its loss.
+    """
+
+    convention: str = "caffe"
+    auxiliary_weights: Mapping[str, float] = field(default_factory=dict)
+
+
 class _ClassifierObjective(Objective):
-    """A loss of logits. With auxiliary heads, it is main + weight x (aux1 + aux2)."""
+    """A loss of logits. With auxiliary heads, it is the main loss plus their weighted losses."""
 
     def __init__(
-        self, augment: Augment, chance_loss: float, label_smoothing: float, auxiliary_weight: float
+        self, augment: Augment, chance_loss: float, label_smoothing: float, interface: Interface
     ) -> None:
         self._augment, self._smoothing = augment, label_smoothing
-        self._auxiliary_weight = auxiliary_weight
-        self.chance_loss = chance_loss * (1 + len(_AUXILIARY_HEADS) * auxiliary_weight)
-        if auxiliary_weight:
+        self._auxiliary_weights = weights = interface.auxiliary_weights
+        self._normalization = CONVENTIONS[interface.convention]
+        self.chance_loss = chance_loss * (1 + sum(weights.values()))
+        if weights:
             self.score_names += (
-                *("main_loss", "aux1_loss", "aux2_loss"),
-                *("aux1_accuracy", "aux2_accuracy"),
+                *(f"{head}_loss" for head in (MAIN_HEAD, *weights)),
+                *(f"{head}_accuracy" for head in weights),
             )
 
     def inputs(self, batch: Batch, training: bool) -> tf.Tensor:
-        pixels = self._augment(batch) if training else batch["images"]
-        return preprocess_input(pixels, "channels_last")
+        pixels = tf.cast(self._augment(batch) if training else batch["images"], tf.float32)
+        target = self._normalization
+        centred = (pixels[..., ::-1] if target.order == "bgr" else pixels) - target.mean
+        return centred if target.std == KERAS_INPUT.std else centred / target.std
 
     def scores(self, outputs: Any, batch: Batch, training: bool) -> dict[str, tf.Tensor]:
-        heads = outputs if isinstance(outputs, dict) else {"main": outputs}
+        heads = outputs if isinstance(outputs, dict) else {MAIN_HEAD: outputs}
         smoothing = self._smoothing if training else 0.0
         scores = {}
         for head, logits in heads.items():
             loss, accuracy = self._loss_and_accuracy(tf.cast(logits, tf.float32), batch, smoothing)
             scores[f"{head}_loss"], scores[f"{head}_accuracy"] = loss, accuracy
         scores["loss"], scores["accuracy"] = scores["main_loss"], scores["main_accuracy"]
-        if self._auxiliary_weight:
-            scores["loss"] += self._auxiliary_weight * (scores["aux1_loss"] + scores["aux2_loss"])
+        for head, weight in self._auxiliary_weights.items():
+            scores["loss"] += weight * scores[f"{head}_loss"]
         return scores
 
     @abc.abstractmethod
@@ -80,7 +97,7 @@ class Classification(_ClassifierObjective):
         augment: Augment,
         class_counts: Sequence[int],
         label_smoothing: float = 0.0,
-        auxiliary_weight: float = 0.0,
+        interface: Interface | None = None,
         balance_classes: bool = False,
     ) -> None:
         shares = np.array(class_counts) / sum(class_counts)
@@ -88,7 +105,7 @@ class Classification(_ClassifierObjective):
         if balance_classes:
             self._class_weights = 1 / (shares * len(shares))
         chance_loss = float(entr(shares * self._class_weights).sum())
-        super().__init__(augment, chance_loss, label_smoothing, auxiliary_weight)
+        super().__init__(augment, chance_loss, label_smoothing, interface or Interface())
 
     def _loss_and_accuracy(
         self, logits: tf.Tensor, batch: Batch, smoothing: float
@@ -115,10 +132,10 @@ class MultiLabelClassification(_ClassifierObjective):
         augment: Augment,
         class_shares: np.ndarray,
         label_smoothing: float = 0.0,
-        auxiliary_weight: float = 0.0,
+        interface: Interface | None = None,
     ) -> None:
         chance_loss = float((entr(class_shares) + entr(1 - class_shares)).sum())
-        super().__init__(augment, chance_loss, label_smoothing, auxiliary_weight)
+        super().__init__(augment, chance_loss, label_smoothing, interface or Interface())
 
     def _loss_and_accuracy(
         self, logits: tf.Tensor, batch: Batch, smoothing: float

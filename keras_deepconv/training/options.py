@@ -1,5 +1,7 @@
 """How a run is carried out, as opposed to what it learns. Imports no TensorFlow."""
 
+import numbers
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -8,6 +10,7 @@ from keras_deepconv.data.splits import TEST_FRACTION, VALIDATION_FRACTION
 from keras_deepconv.errors import UsageError, require_choice, require_count
 
 if TYPE_CHECKING:
+    import keras
     import tensorflow as tf
 
 POLICIES = {"float32": "float32", "float16": "mixed_float16", "bfloat16": "mixed_bfloat16"}
@@ -32,6 +35,7 @@ class RunOptions:
         validation_fraction: The share of the photos that chooses the best epoch.
         test_fraction: The share of the photos that measures the finished model.
         driver: The class that feeds batches to the step, in place of ours; see `tpu/`.
+        callbacks: Keras callbacks, which get the log names that `fit` uses, such as `val_loss`.
 
     Raises:
         UsageError: If a value is out of its range.
@@ -50,11 +54,12 @@ class RunOptions:
     validation_fraction: float = VALIDATION_FRACTION
     test_fraction: float = TEST_FRACTION
     driver: type | None = None
+    callbacks: "Sequence[keras.callbacks.Callback]" = ()
 
     def __post_init__(self) -> None:
         require_count("seed", self.seed, 0)
         require_count("init_seed", self.init_seed, 0)
         require_count("accumulation_steps", self.accumulation_steps)
         require_choice("precision", self.precision, POLICIES)
-        if not self.cache_gb >= 0:
+        if not (isinstance(self.cache_gb, numbers.Real) and self.cache_gb >= 0):
             raise UsageError(f"`cache_gb` must be at least 0; received {self.cache_gb!r}.")

@@ -13,9 +13,11 @@ import tensorflow as tf
 
 from keras_deepconv import strategies
 from keras_deepconv._util.files import Location
+from keras_deepconv._util.progress import log
 from keras_deepconv.data.options import DataOptions
 from keras_deepconv.errors import UsageError, some_of
 from keras_deepconv.models.run_folder import RunFolder
+from keras_deepconv.training.callback_checks import rate_setter, require_usable
 from keras_deepconv.training.options import RESULT_OPTIONS, RunOptions
 from keras_deepconv.training.recipes import (
     AUGMENTATION_FIELDS,
@@ -28,6 +30,8 @@ from keras_deepconv.training.settings import passed_only, plain_values
 
 _OPTION_FIELDS = tuple(field.name for field in dataclasses.fields(RunOptions))
 _DATA_FIELDS = tuple(field.name for field in dataclasses.fields(DataOptions))
+_SGD_RATE_OVER_ADAMS = 30  # It gives the usual 1e-4 for fine-tuning, and 7e-4 from scratch.
+_ADAM_WEIGHT_DECAY = 0.004  # Keras's default.
 _RECIPE_SETTINGS = (*RECIPE_FIELDS, *AUGMENTATION_FIELDS)
 
 
@@ -57,6 +61,13 @@ class Plan:
         """Whether this process writes the results. In a cluster, only one does."""
         return strategies.is_chief(self.strategy)
 
+    @property
+    def first_epochs(self) -> int | None:
+        """The `epochs` that the run in the folder began with, before it was given any more."""
+        if self.earlier is None:
+            return None
+        return self.earlier.get("first_epochs", self.earlier["settings"].get("epochs"))
+
     def is_open(self, *names: str) -> bool:
         """Whether neither the caller nor an earlier run has decided any of these settings."""
         return not any(name in self.passed or name in self.inherited for name in names)
@@ -83,9 +94,12 @@ def make_plan(
     if unknown := sorted(set(settings) - known):
         raise UsageError(f"`{command}` has no setting {some_of(unknown)}.")
     passed = passed_only(**choices) | dict(settings)
+    if passed.get("callbacks") in (None, [], ()):  # As in `fit`, these all mean no callbacks.
+        passed.pop("callbacks", None)
     options = RunOptions(**_among(passed, _OPTION_FIELDS))
     # A cluster has to be joined before any other TensorFlow work, which includes reading files.
     strategy = strategies.open_strategy(options.strategy)
+    require_usable(options.callbacks, strategy)
 
     folder = RunFolder(output_dir)
     earlier = folder.read_settings()
@@ -105,9 +119,39 @@ def make_plan(
 
 def choose_recipe(plan: Plan, default_name: str, known: Mapping[str, Recipe] = RECIPES) -> Recipe:
     """The recipe that was passed, or else the one called `default_name`, with its changes."""
-    recipe = read_recipe(plan.passed.get("recipe", default_name), known)
-    recipe = recipe.replace(**_among(plan.inherited, _RECIPE_SETTINGS))
-    return recipe.replace(**_among(plan.passed, _RECIPE_SETTINGS))
+    chosen = read_recipe(plan.passed.get("recipe", default_name), known)
+    recipe = chosen.replace(**_among(plan.inherited, _RECIPE_SETTINGS))
+    recipe = recipe.replace(**_among(plan.passed, _RECIPE_SETTINGS))
+    if recipe.optimizer == "adamw" and chosen.optimizer != "adamw":
+        recipe = _with_adam_defaults(plan, recipe)
+    if setter := rate_setter(plan.options.callbacks):
+        recipe = _without_schedule(plan, recipe, setter)
+    return recipe
+
+
+def _with_adam_defaults(plan: Plan, recipe: Recipe) -> Recipe:
+    """The rate and the decay of a recipe for SGD would not suit AdamW."""
+    defaults = {
+        "learning_rate": float(f"{recipe.learning_rate / _SGD_RATE_OVER_ADAMS:.2g}"),
+        "weight_decay": _ADAM_WEIGHT_DECAY,
+    }
+    changes = {name: value for name, value in defaults.items() if plan.is_open(name)}
+    for name, value in changes.items():
+        log.info("With AdamW, the default %s is %g.", name, value)
+    return recipe.replace(**changes)
+
+
+def _without_schedule(plan: Plan, recipe: Recipe, callback: str) -> Recipe:
+    """Leaves the learning rate to a callback."""
+    flat = {"schedule": "constant", "warmup_epochs": 0.0}
+    if conflicts := [n for n in flat if not plan.is_open(n) and getattr(recipe, n) != flat[n]]:
+        name = conflicts[0]
+        raise UsageError(
+            f"The callback {callback} sets the learning rate, and so does "
+            f"{name}={getattr(recipe, name)!r}. Drop one of them."
+        )
+    log.info("The callback %s takes the place of the learning rate's schedule.", callback)
+    return recipe.replace(**flat)
 
 
 def _inheritance(

@@ -89,6 +89,6 @@ def freeze_for_mode(model: keras.Model, start: StartingPoint, mode: str) -> None
         layer.trainable = is_trained and not isinstance(layer, keras.layers.BatchNormalization)
 
 
-def provenance_of(start: StartingPoint, recipe: Recipe) -> dict[str, Any]:
+def provenance_of(origin: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
     """What the trained model says about where it came from."""
-    return start.provenance | {"recipe": recipe.name, "scale": recipe.validation_scale}
+    return origin | {"recipe": recipe.name, "scale": recipe.validation_scale}

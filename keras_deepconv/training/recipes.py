@@ -27,7 +27,7 @@ INITIALIZERS = ("paper", "glorot", "he", "orthogonal")
 
 @dataclass(frozen=True)
 class Recipe:
-    """SGD with momentum, and all that goes with it.
+    """The optimiser, its schedule, and all else that decides what a run learns.
 
     Attributes:
         name: The built-in recipe that this one is, or was made from.
@@ -35,13 +35,14 @@ class Recipe:
         epochs: The number of passes over the training photos.
         batch_size: The number of photos in each step, over all devices.
         learning_rate: The rate before the schedule changes it.
-        momentum: The share of each step that carries over to the next.
-        weight_decay: As in Caffe and both papers: this times each kernel is added to its gradient.
+        momentum: The share of each step that carries over to the next; AdamW's `beta_1`.
+        weight_decay: With SGD, as in Caffe and both papers, this times each kernel is added to its
+            gradient. With AdamW, as in Keras, each weight shrinks by this times the rate.
         clip_norm: A longer gradient is shortened to this length; 0 for never. The papers have no
             such limit, but without it one bad step can switch a plain network off for good.
         schedule: "step" multiplies the rate by `decay_factor` every `decay_epochs`. "plateau" does
             so when validation has not improved for `patience` epochs, and ends the run at the
-            fourth plateau. "cosine" falls to zero over `epochs`.
+            fourth plateau. "cosine" falls to zero over `epochs`. "constant" keeps the rate.
         decay_factor: What the "step" and "plateau" schedules multiply the rate by.
         decay_epochs: The epochs between two cuts of the "step" schedule.
         patience: The epochs without a new best that make a plateau.
@@ -58,6 +59,7 @@ class Recipe:
         batch_norm: Whether a new network gets batch norm.
         initializer: "paper" (normal, 0.01), "glorot", "he" or "orthogonal".
         image_size: The side of the network's input.
+        optimizer: "sgd", with momentum, or "adamw".
 
     Raises:
         UsageError: If a value is out of its range.
@@ -90,10 +92,11 @@ class Recipe:
     batch_norm: bool = False
     initializer: str = "glorot"
     image_size: int = PAPER_SIDE
+    optimizer: str = "sgd"
 
     def __post_init__(self) -> None:
         counts = {"epochs": 1, "batch_size": 1, "decay_epochs": 1, "patience": 1, "stop_after": 0}
-        for name, least in (counts | {"image_size": 32}).items():
+        for name, least in (counts | {"image_size": 8}).items():
             require_count(name, getattr(self, name), least)
         for name in ("momentum", "weight_decay", "label_smoothing", "average_decay", "dropout"):
             require_fraction(name, getattr(self, name) or 0)
@@ -107,7 +110,8 @@ class Recipe:
             value = getattr(self, name)
             if not isinstance(value, int | float) or not 0 <= value < math.inf:
                 raise UsageError(f"`{name}` must be a number of at least 0; received {value!r}.")
-        require_choice("schedule", self.schedule, ("step", "plateau", "cosine"))
+        require_choice("schedule", self.schedule, ("step", "plateau", "cosine", "constant"))
+        require_choice("optimizer", self.optimizer, ("sgd", "adamw"))
         require_choice("initializer", self.initializer, INITIALIZERS)
 
     @property
@@ -138,7 +142,7 @@ class Recipe:
         if unknown := sorted(set(changes) - {*RECIPE_FIELDS, *AUGMENTATION_FIELDS}):
             raise UsageError(f"A recipe has no setting {some_of(unknown)}.")
         augmentation: Any = changes.pop("augmentation", self.augmentation)
-        if isinstance(augmentation, str):
+        if not isinstance(augmentation, Augmentation):
             require_choice("augmentation", augmentation, AUGMENTATIONS)
             augmentation = AUGMENTATIONS[augmentation]
         of_augmentation: dict[str, Any] = {

@@ -75,6 +75,14 @@ class Run:
     unreadable: list[ImageError]
     lost: LostPhotos
 
+    @property
+    def has_more_epochs(self) -> bool:
+        """Whether it continues the run in its folder with a larger `epochs`."""
+        earlier = self.plan.earlier
+        if earlier is None or "epochs" not in self.settings:
+            return False
+        return self.settings["epochs"] > earlier["settings"]["epochs"]
+
     def photos(self, split: str) -> LabelledPhotos:
         indices = {name: index for index, name in enumerate(self.class_names)}
         examples = [example for example in self.examples if example.split == split]
@@ -135,8 +143,23 @@ def finished_result(run: Run) -> RunResult | None:
     # Another job may have finished a run here since this one compared its settings.
     if run.plan.earlier is None or not folder.is_finished():
         return None
+    if run.has_more_epochs:
+        _require_continuable(run)
+        return None
     warn(f"The run in {folder.location} is already finished, and is left as it is.")
     return _result(run, folder.read_json(METRICS))
+
+
+def _require_continuable(run: Run) -> None:
+    folder = run.plan.folder
+    advice = "To train its model further, give that folder as `model`, with a new `output_dir`."
+    if not folder.has_checkpoint():
+        raise UsageError(f"The run in {folder.location} has no checkpoint to go on from. {advice}")
+    if not run.photos(VALIDATION).examples:
+        raise UsageError(
+            f"The run in {folder.location} has no validation photos, so nothing could show "
+            f"whether more epochs make its model worse. {advice}"
+        )
 
 
 @contextlib.contextmanager
@@ -152,11 +175,14 @@ def claimed(run: Run, **resolved: Any) -> Iterator[None]:
         yield
         return
     with folder.locked():
-        if folder.read_settings() != plan.earlier or folder.is_finished():
+        was_finished = folder.is_finished()
+        if folder.read_settings() != plan.earlier or (was_finished and not run.has_more_epochs):
             raise UsageError(
                 f"Another job wrote to {folder.location} while this one was starting. Repeat the "
                 "command, or choose a new `output_dir`."
             )
+        if was_finished:  # Its model stays in place until the longer run has one.
+            folder.write_json(METRICS, folder.read_json(METRICS) | {"finished": False})
         passed_earlier = plan.earlier.get("passed", []) if plan.earlier else []
         if omitted := [n for n in passed_earlier if n in plan.inherited and n in run.settings]:
             listed = ", ".join(f"{name}={run.settings[name]!r}" for name in omitted)
@@ -164,6 +190,7 @@ def claimed(run: Run, **resolved: Any) -> Iterator[None]:
         record = {
             "keras_deepconv": __version__,
             "settings": run.settings,
+            "first_epochs": plan.first_epochs or run.settings.get("epochs"),
             "passed": sorted({*plan.passed, *passed_earlier}),
             "data": run.source.location,
             "data_options": _table_options(plan),
@@ -206,7 +233,7 @@ def _result(run: Run, metrics: dict[str, Any]) -> RunResult:
     )
 
 
-def _table_options(plan: Plan) -> dict[str, str]:
+def _table_options(plan: Plan) -> dict[str, Any]:
     """The data options that say how to read a table. `data_dir` is left out, since it may move."""
     options = dataclasses.asdict(dataclasses.replace(plan.data_options, data_dir=None))
     return {name: value for name, value in options.items() if value is not None}
@@ -224,12 +251,15 @@ def _class_names(source: Source, examples: Sequence[Example]) -> list[str]:
 
 def _require_same_settings(plan: Plan, earlier: dict[str, Any], now: dict[str, Any]) -> None:
     changes = []
+    earlier = {"optimizer": "sgd"} | earlier  # Release 0.2.0 had no other, and did not record it.
     for name, value in now.items():
+        if name == "epochs" and value > earlier.get(name, value):
+            continue
         is_replaced_by_digest = name in _START_PATHS and START_DIGEST in earlier
         if is_replaced_by_digest or earlier.get(name, value) == value:
             continue
         if name == START_DIGEST:
-            changes.append("it started from other weights")
+            changes.append("it started from other weights or another model")
         else:
             changes.append(f"{name} was {earlier[name]!r} and is now {value!r}")
     if changes:

@@ -15,7 +15,9 @@ def learning_rate(
     last = recipe.epochs * steps_per_epoch
     # A shortened run still spends most of its time past the warm-up.
     warmup = min(recipe.warmup_epochs * steps_per_epoch, last / 4)
-    if recipe.schedule == "cosine":
+    if recipe.schedule == "constant":
+        factor = 1.0
+    elif recipe.schedule == "cosine":
         done = tf.clip_by_value((position - warmup) / (last - warmup), 0, 1)
         factor = (1 + tf.cos(math.pi * done)) / 2
     else:

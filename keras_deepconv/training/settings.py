@@ -7,6 +7,7 @@ from keras_deepconv._util.files import Location
 from keras_deepconv.images.augmentation import Augmentation
 
 if TYPE_CHECKING:
+    import keras
     import tensorflow as tf
 
 Value = TypeVar("Value")
@@ -16,13 +17,14 @@ class TrainingSettings(TypedDict, total=False):
     """The less common keyword arguments that every training function takes.
 
     Most are the attributes of `Recipe`, `Augmentation` and `RunOptions`, which say what each one
-    means. `check` describes the last four, which say how to read the data.
+    means. `check` describes the last five, which say how to read the data.
 
     Example:
         >>> keras_deepconv.finetune("googlenet", "photos", "runs/signs", flip=False, stop_after=2)
     """
 
     name: str
+    optimizer: str
     momentum: float
     weight_decay: float
     clip_norm: float
@@ -60,11 +62,13 @@ class TrainingSettings(TypedDict, total=False):
     validation_fraction: float
     test_fraction: float
     driver: type | None
+    callbacks: "Sequence[keras.callbacks.Callback]"
 
     data_dir: Location | None
     file_column: str | None
     label_column: str | None
     label_separator: str | None
+    class_names: Sequence[str] | None
 
 
 class _Default:

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import time
+from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -47,9 +48,12 @@ class Snapshots:
             self._delete_unfinished_files()  # A process may have been killed while it was saving.
         return None if latest is None else History(**json.loads(self._history.numpy()))
 
-    def keep_as_best(self) -> None:
-        for kept, variable in zip(self._best, self._learner.scored, strict=True):
-            kept.assign(variable.numpy())
+    def keep_as_best(self, values: Sequence[np.ndarray] | None = None) -> None:
+        """Keeps `values`, or by default those that were last validated."""
+        if values is None:
+            values = [variable.numpy() for variable in self._learner.scored]
+        for kept, value in zip(self._best, values, strict=True):
+            kept.assign(value)
 
     def best_values(self) -> list[np.ndarray]:
         return [variable.numpy() for variable in self._best]
@@ -70,6 +74,7 @@ class Snapshots:
         if not self._writes:
             return
         start = time.monotonic()
+        history.rate_factor = float(learner.rate_factor.numpy())
         self._history.assign(json.dumps(dataclasses.asdict(history)))
         try:
             self._manager.save(learner.steps_done())

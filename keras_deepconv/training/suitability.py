@@ -2,20 +2,23 @@
 
 from collections.abc import Collection
 
+from keras_deepconv.applications.assemble import MIN_SIDE
 from keras_deepconv.data.source import TRAIN, VALIDATION
-from keras_deepconv.errors import DataError, UsageError, require_choice
+from keras_deepconv.errors import DataError, UsageError, require_choice, require_count
 from keras_deepconv.networks.family import Family
 from keras_deepconv.training.plan import Plan
 from keras_deepconv.training.recipes import Recipe
 from keras_deepconv.training.runs import Run
 
+CLASSIFIER_MONITORS = ("accuracy", "loss")
+
 
 def suited_to_network(
-    plan: Plan, recipe: Recipe, family: Family, monitors: Collection[str] = ("accuracy", "loss")
+    plan: Plan, recipe: Recipe, family: Family, monitors: Collection[str] = CLASSIFIER_MONITORS
 ) -> Recipe:
     """`recipe` as it applies to one family. `monitors` are the scores that the run will have."""
-    require_choice("monitor", recipe.monitor, monitors)
-    _refuse_unused_within(plan, recipe)
+    require_consistent(plan, recipe, monitors)
+    require_count("image_size", recipe.image_size, MIN_SIDE)
     if not recipe.auxiliary_weight:
         return recipe
     if not family.auxiliary_layers:
@@ -50,8 +53,11 @@ def suited_to_data(run: Run, recipe: Recipe) -> Recipe:
     return recipe.replace(batch_size=min(recipe.batch_size, photos // unit * unit))
 
 
-def _refuse_unused_within(plan: Plan, recipe: Recipe) -> None:
+def require_consistent(
+    plan: Plan, recipe: Recipe, monitors: Collection[str] = CLASSIFIER_MONITORS
+) -> None:
     """Refuses the settings that another setting of the same recipe switches off."""
+    require_choice("monitor", recipe.monitor, monitors)
     crop, schedule = recipe.augmentation.crop, recipe.schedule
     if crop == "scale":
         plan.refuse_unused(["area", "aspect"], "with crop='scale'")
@@ -61,5 +67,6 @@ def _refuse_unused_within(plan: Plan, recipe: Recipe) -> None:
         "step": ["patience"],
         "plateau": ["decay_epochs"],
         "cosine": ["decay_factor", "decay_epochs", "patience"],
+        "constant": ["decay_factor", "decay_epochs", "patience"],
     }
     plan.refuse_unused(unused_by_schedule[schedule], f"with schedule={schedule!r}")

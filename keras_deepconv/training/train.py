@@ -8,8 +8,9 @@ import keras
 from keras_deepconv._util.files import Location
 from keras_deepconv.applications import assemble
 from keras_deepconv.data.opening import open_source
+from keras_deepconv.data.options import Data
 from keras_deepconv.errors import UsageError
-from keras_deepconv.models.arguments import choose_one
+from keras_deepconv.models.arguments import ModelChoice, OneModel, Preprocessing, choose_one
 from keras_deepconv.models.loading import StartingPoint, starting_point
 from keras_deepconv.networks import registry
 from keras_deepconv.networks.blocks import Top
@@ -26,12 +27,14 @@ from keras_deepconv.training.runs import (
     open_run,
 )
 from keras_deepconv.training.settings import TrainingSettings, default, passed_only
+from keras_deepconv.training.starts.known_network import interface_of_our_networks
+from keras_deepconv.training.starts.own_model import OwnModel
 from keras_deepconv.weights.assign import assign
 
 
 def train(
-    model: str,
-    data: Location,
+    model: OneModel,
+    data: Data,
     output_dir: Location,
     *,
     recipe: Recipe | Location | None = None,
@@ -41,18 +44,22 @@ def train(
     learning_rate: float | None = None,
     image_size: int = default(224),
     seed: int = default(0),
+    preprocessing: Preprocessing = None,
     **settings: Unpack[TrainingSettings],
 ) -> RunResult:
-    """Trains a network from random weights.
+    """Trains a network from random weights, or your own Keras model as `fit` would.
 
-    Calling the function again with the same `output_dir` resumes an interrupted run.
+    Calling the function again with the same `output_dir` resumes an interrupted run, and a larger
+    `epochs` continues a finished one.
 
     Args:
-        model: A network's name, such as "googlenet" or "vgg-a".
-        data: Labelled photos: a folder, a table or `tfds:NAME`. A photo may have several labels.
+        model: A network's name, such as "googlenet" or "vgg-a"; or your own Keras model or its
+            `.keras` file. A copy of yours is trained, from its weights and with its frozen layers.
+        data: Labelled photos: a folder, a table, `tfds:NAME`, `(images, labels)` arrays, a
+            DataFrame or `(path, label)` pairs. A photo may have several labels.
         output_dir: The run folder: a local path, or `gs://...`.
         recipe: A recipe's name, a `Recipe`, or its JSON file. By default, that of the network's
-            paper. "modern" suits small data sets.
+            paper. "modern" suits small data sets, and is the default for your own model.
         init_from: A run folder to start from: of the same network, or of VGG A for a deeper VGG.
         epochs: The number of passes over the training photos. By default, the recipe's: 250 for
             GoogLeNet and 74 for VGG.
@@ -60,8 +67,10 @@ def train(
             32 for GoogLeNet and 256 for VGG.
         learning_rate: The rate before the schedule changes it. By default, the recipe's: 0.01 for
             both papers.
-        image_size: The side of the network's input.
+        image_size: The side of the network's input. Your own model keeps its own.
         seed: Decides the order of the photos, their augmentation and dropout.
+        preprocessing: What your own model takes: "rgb", "unit", "caffe", "tf", "torch", or a
+            function of RGB pixels. An untrained model does not need it.
         **settings: Any other setting of `TrainingSettings`, such as `strategy="mirrored"`.
 
     Returns:
@@ -76,10 +85,7 @@ def train(
         >>> result = keras_deepconv.train("vgg-a", "photos", "runs/a", recipe="modern", epochs=30)
         >>> result.test["top1"]
     """
-    request = registry.request_for(model) if isinstance(model, str) else None
-    if request is None:
-        raise UsageError(f"`model` must be one of {', '.join(registry.NETWORKS)}; got {model!r}.")
-    family = registry.family_of(request)
+    choice = choose_one(model, None, "train", preprocessing=preprocessing)
     common = passed_only(
         recipe=recipe,
         epochs=epochs,
@@ -89,6 +95,46 @@ def train(
         seed=seed,
     )
     plan = make_plan("train", output_dir, {}, {**common, **settings})
+    if choice.request is None:
+        if init_from is not None:
+            raise UsageError("`init_from` has no effect on your own model, which has its weights.")
+        return _train_own_model(plan, choice, data)
+    if preprocessing is not None:
+        raise UsageError("`preprocessing` has no effect on a network that is trained by name.")
+    return _train_network(plan, choice.request, data, init_from)
+
+
+def _train_own_model(plan: Plan, choice: ModelChoice, data: Data) -> RunResult:
+    recipe = choose_recipe(plan, "modern")
+    source = open_source(data, plan.data_options)
+    start = OwnModel(choice)
+    recipe = start.suited(plan, classifiers.suited_to_labels(plan, recipe, source))
+    run = open_run(plan, source, start.settings() | recipe.settings())
+    if finished := finished_result(run):
+        return finished
+    recipe = suitability.suited_to_data(run, recipe)
+    start.require_classes(plan, run.class_names, source.is_multi_label)
+
+    def build() -> keras.Model:
+        return start.as_given(recipe, len(run.class_names))
+
+    build()  # A layer that cannot be copied must fail before the folder is claimed.
+    interface, provenance = (
+        start.interface(recipe),
+        pretrained.provenance_of(start.provenance, recipe),
+    )
+    with claimed(run, batch_size=recipe.batch_size):
+        colors = measured_colors(run, recipe)
+        network, history = classifiers.fit_classifier(
+            run, recipe, build, interface, provenance, colors, is_users=True
+        )
+        return classifiers.finish_classifier(run, network, history, provenance)
+
+
+def _train_network(
+    plan: Plan, request: registry.Request, data: Data, init_from: Location | None
+) -> RunResult:
+    family = registry.family_of(request)
     recipe = choose_recipe(plan, family.recipe)
     source = open_source(data, plan.data_options)
     recipe = classifiers.suited_to_labels(plan, recipe, source)
@@ -130,13 +176,12 @@ def train(
     if start is not None:
         build()  # Weights that do not fit must fail before the folder is claimed.
     stored_colors = dataclasses.asdict(colors) if colors else None
+    origin = (start.provenance if start else {}) | {"network": network_name}
+    provenance = pretrained.provenance_of(origin, recipe)
     with claimed(run, batch_size=recipe.batch_size, colors=stored_colors):
-        network, history = classifiers.fit_classifier(run, recipe, build, colors)
-        provenance = (start.provenance if start else {}) | {
-            "network": network_name,
-            "recipe": recipe.name,
-            "scale": recipe.validation_scale,
-        }
+        network, history = classifiers.fit_classifier(
+            run, recipe, build, interface_of_our_networks(recipe), provenance, colors
+        )
         return classifiers.finish_classifier(
             run, network, history, provenance, dropped_classes=dropped
         )

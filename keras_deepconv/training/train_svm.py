@@ -10,6 +10,7 @@ import numpy as np
 from keras_deepconv._util.files import Location
 from keras_deepconv._util.progress import progress_bar
 from keras_deepconv.data.opening import open_source
+from keras_deepconv.data.options import Data
 from keras_deepconv.data.source import TRAIN, VALIDATION
 from keras_deepconv.errors import DataError, ImageError, UsageError
 from keras_deepconv.features.extractor import FeatureExtractor
@@ -35,7 +36,7 @@ _MOST_NUMBERS = 2**29  # 2 GB of features: 131,000 photos of VGG's.
 
 def train_svm(
     model: ModelArgument,
-    data: Location,
+    data: Data,
     output_dir: Location,
     weights: WeightsArgument = None,
     *,
@@ -57,7 +58,8 @@ def train_svm(
     Args:
         model: A network's name, a run folder, a `.keras` file or a Keras model. The descriptors of
             a list of them are joined end to end.
-        data: Labelled photos: a folder, a table or `tfds:NAME`. A photo may have several labels.
+        data: Labelled photos: a folder, a table, `tfds:NAME`, `(images, labels)` arrays, a
+            DataFrame or `(path, label)` pairs. A photo may have several labels.
         output_dir: The run folder: a local path, or `gs://...`.
         weights: For a network: "imagenet" (the default), "torchvision" or a file. For several
             networks, a list in the same order.

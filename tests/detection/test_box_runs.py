@@ -20,9 +20,10 @@ from keras_deepconv import (
 from keras_deepconv.cli.main import main
 from keras_deepconv.detection import boxes
 from keras_deepconv.detection.training.mining import MinedSvm
-from keras_deepconv.errors import DeepconvWarning, UsageError
-from keras_deepconv.export.saved_model import session
+from keras_deepconv.errors import DeepconvWarning, ImageError, UsageError
+from keras_deepconv.inference.served.session import session
 from tests.support.box_sets import scene, voc_xml, write_scenes
+from tests.support.rest_stub import serving
 from tests.support.samples import CAFFEMODEL, ROOT, encoded, needs_shared, with_orientation
 from tests.support.tiny_networks import tiny_weights
 
@@ -293,3 +294,33 @@ def test_mining_ends_near_the_svm_of_all_negatives_while_holding_few():
     )
     assert np.corrcoef(svm.line[:-1], whole.coef_[0])[0, 1] > 0.9
     assert svm.line[-1] == pytest.approx(whole.intercept_[0], abs=0.2)
+
+
+def test_localize_and_evaluate_take_a_localisers_export(localizer, root, tmp_path):
+    export_model(localizer.output_dir, tmp_path)
+    photo = encoded(scene(3)[0])
+    ((found,),), ((expected,),) = (
+        Localizer(m).predict(photo) for m in (tmp_path, localizer.output_dir)
+    )
+    assert found.label == expected.label and found.box == pytest.approx(expected.box, abs=1)
+    assert evaluate(tmp_path, root / "one").mean_iou == pytest.approx(
+        localizer.test["mean_iou"], abs=0.01
+    )
+    with pytest.raises(UsageError, match="is a localizer.*use `localize`"):
+        Classifier(tmp_path)
+
+
+def test_detect_and_evaluate_take_a_detectors_export_or_its_address(detectors, root, tmp_path):
+    run, photo = detectors["fast"], encoded(scene(5, 2)[0])
+    exported = Path(export_model(run.output_dir, tmp_path / "served").path)
+    (expected,) = Detector(run.output_dir, min_score=0.2).predict(photo)
+    with serving(exported) as server:
+        for name, model in (("folder", exported), ("address", server.url)):
+            detector = Detector(model, min_score=0.2)
+            (_, found), (_, bad) = detector.stream([photo, b"junk"], tmp_path / name)
+            assert [box.label for box in found] == [box.label for box in expected] != []
+            np.testing.assert_allclose([b.box for b in found], [b.box for b in expected], atol=1)
+            assert isinstance(bad, ImageError) and detector.predict(photo, [[]]) == [[]]
+    assert evaluate(exported, root / "two").map == pytest.approx(run.test["map"], abs=0.02)
+    with pytest.raises(UsageError, match="`nms_iou` has no effect"):
+        Detector(exported, nms_iou=0.5)

@@ -20,7 +20,7 @@ from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 from examples import grpc_client, paper_tables, rest_client
 from keras_deepconv import Classifier, evaluate, export_model
-from keras_deepconv.export.saved_model import session
+from keras_deepconv.inference.served.session import session
 from keras_deepconv.models.saved import with_info
 from tests.support.samples import blobs, encoded, small_model
 

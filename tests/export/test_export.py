@@ -21,7 +21,8 @@ from tensorflow_serving.config import model_server_config_pb2
 from keras_deepconv import Classifier, export_model, strategies, train
 from keras_deepconv.errors import ExportError, UsageError
 from keras_deepconv.export import saved_model, versions
-from keras_deepconv.export.saved_model import as_example, session
+from keras_deepconv.export.saved_model import as_example
+from keras_deepconv.inference.served.session import session
 from keras_deepconv.models.saved import with_info
 from tests.support import libtensorflow
 from tests.support.runs import use_miniature

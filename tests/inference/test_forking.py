@@ -1,7 +1,6 @@
 """In a forked worker, a classifier answers or says at once what to do. It never hangs."""
 
 import os
-import sys
 
 import pytest
 
@@ -31,7 +30,6 @@ def in_worker(get_classifier):
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists a process's threads")
 def test_a_keras_model_answers_only_if_tensorflow_had_not_run_before_the_fork():
     code = """
 import tensorflow as tf

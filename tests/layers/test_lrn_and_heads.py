@@ -3,7 +3,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from keras_deepconv.applications import VGG, GoogLeNet, auxiliary_losses, preprocess_input
+from keras_deepconv.applications import (
+    VGG,
+    AuxiliaryModel,
+    GoogLeNet,
+    auxiliary_losses,
+    preprocess_input,
+)
 from keras_deepconv.errors import DeepconvWarning
 from keras_deepconv.layers import CeilMaxPooling2D, LocalResponseNormalization
 from keras_deepconv.weights.formats import read_checkpoint
@@ -97,3 +103,25 @@ def test_each_logged_score_belongs_to_its_head():
     assert [logs[f"{head}_accuracy"] for head in ("main", "aux1", "aux2")] == [1, 0.5, 0]
     main, aux1, aux2 = np.log(np.exp(3) + 4) - 3, np.log(np.e + 4) - 0.5, np.log(np.e + 4)
     assert logs["loss"] == pytest.approx(main + 0.3 * (aux1 + aux2), abs=1e-3)
+
+
+def test_a_users_own_head_and_metrics_combine_with_the_auxiliary_heads(tmp_path):
+    base = GoogLeNet(False, None, None, (80, 80, 3), "avg", classes=5, include_auxiliary=True)
+    main = keras.layers.Dense(5, "softmax", name="main")(base.output["main"])
+    model, labels = AuxiliaryModel(base.input, base.output | {"main": main}), np.arange(4)
+    top2 = keras.metrics.SparseTopKCategoricalAccuracy(2, name="top2")
+    model.compile("sgd", metrics=["accuracy", top2], **auxiliary_losses())
+
+    logs = model.evaluate(PIXELS, labels, verbose=0, return_dict=True)
+
+    answers = {head: np.asarray(rows) for head, rows in model(PIXELS).items()}
+    losses = {head: -np.log(rows[range(4), labels]).mean() for head, rows in answers.items()}
+    assert logs["loss"] == pytest.approx(
+        losses["main"] + 0.3 * (losses["aux1"] + losses["aux2"]), 1e-4
+    )
+    for head, rows in answers.items():
+        assert logs[f"{head}_top2"] == (np.argsort(-rows)[:, :2] == labels[:, None]).any(1).mean()
+        assert logs[f"{head}_accuracy"] == (rows.argmax(1) == labels).mean()
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    assert loaded.evaluate(PIXELS, labels, verbose=0, return_dict=True) == pytest.approx(logs)

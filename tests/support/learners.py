@@ -14,6 +14,7 @@ from keras_deepconv.training.initialization import building
 from keras_deepconv.training.learner import Learner
 from keras_deepconv.training.objectives import Classification
 from keras_deepconv.training.recipes import Recipe
+from keras_deepconv.training.starts.known_network import interface_of_our_networks
 
 RECIPE = Recipe(
     "test", AUGMENTATIONS["googlenet"], 1000, 8, 0.01, weight_decay=0.05, schedule="step"
@@ -55,7 +56,7 @@ def make_learner(strategy=None, recipe=RECIPE, policy="float32", build=tiny_mode
         Augmenter(recipe.augmentation, 8),
         [1, 1, 1],
         recipe.label_smoothing,
-        recipe.auxiliary_weight,
+        interface_of_our_networks(recipe),
     )
     with strategy.scope(), building(0, policy):
         return Learner(build(), objective, recipe, strategy, ArrayFeed.steps_per_epoch, **options)

@@ -10,7 +10,7 @@ from keras_deepconv.dispatch.recipes import RECIPES, find_recipe
 from keras_deepconv.errors import DeepconvWarning, UsageError
 from keras_deepconv.training.health import LossWatch
 from keras_deepconv.training.history import History
-from keras_deepconv.training.objectives import Classification
+from keras_deepconv.training.objectives import Classification, Interface
 from keras_deepconv.training.schedules import learning_rate
 from tests.support.learners import RECIPE, ArrayFeed, after_steps, make_learner, tiny_model
 
@@ -122,7 +122,9 @@ def test_each_score_belongs_to_its_head():
         "main": 3 * np.eye(5)[[0, 0, 1, 1]],
         "aux1": np.eye(5)[[0] * 4],
     }
-    scores = Classification(None, [1] * 5, auxiliary_weight=0.3).scores(outputs, labels, True)
+    scores = Classification(
+        None, [1] * 5, interface=Interface("caffe", {"aux1": 0.3, "aux2": 0.3})
+    ).scores(outputs, labels, True)
     means = {name: np.mean(value) for name, value in scores.items()}
     assert [means[name] for name in ("accuracy", "aux1_accuracy", "aux2_accuracy")] == [1, 0.5, 0]
     main, aux1, aux2 = np.log(np.exp(3) + 4) - 3, np.log(np.e + 4) - 0.5, np.log(np.e + 4)

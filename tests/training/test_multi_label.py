@@ -11,7 +11,7 @@ from sklearn.metrics import jaccard_score, log_loss
 
 from keras_deepconv import Classifier, evaluate, export_model, finetune, train
 from keras_deepconv.errors import UsageError
-from keras_deepconv.export.saved_model import session
+from keras_deepconv.inference.served.session import session
 from keras_deepconv.models.saved import read_info
 from keras_deepconv.training.linear_head import Labelled, fit_linear_head
 from keras_deepconv.training.objectives import MultiLabelClassification

@@ -14,7 +14,7 @@ from keras_deepconv import Classifier, FeatureExtractor, evaluate, export_model,
 from keras_deepconv.data.opening import open_source
 from keras_deepconv.errors import DataError, UsageError
 from keras_deepconv.evaluation.metrics import average_precision
-from keras_deepconv.export.saved_model import session
+from keras_deepconv.inference.served.session import session
 from keras_deepconv.training.svm import Examples, fit_svm
 from tests.support.samples import COLORS, SHARED, blobs, needs_shared, small_model
 

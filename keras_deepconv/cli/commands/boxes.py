@@ -39,7 +39,9 @@ def _finds_with(finder: str) -> Callable[..., Result]:
 
 
 def _trained_by(command: str) -> Flag:
-    return common.MODEL.but(help=f"A run folder of {command}, or its model.keras.", default=None)
+    return common.MODEL.but(
+        help=f"A run folder of {command}, its model.keras, or its export.", default=None
+    )
 
 
 TRAIN_LOCALIZER = Command(

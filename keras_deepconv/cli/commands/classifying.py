@@ -13,7 +13,7 @@ from keras_deepconv.cli.results.scores import evaluation_result
 from keras_deepconv.cli.results.timings import timings_result
 from keras_deepconv.images.listing import expand_folders
 
-_MODEL = (*common.MODEL_FLAGS, common.CLASS_NAMES)
+_MODEL = (common.MODEL_OR_EXPORT, common.WEIGHTS, common.PREPROCESSING, common.CLASS_NAMES)
 
 
 def _predict(paths: list[str], **settings: Any) -> Result:
@@ -27,7 +27,11 @@ PREDICT = Command(
     "Classify photos.",
     "predict photo.jpg more_photos --model=googlenet --top_k=3",
     _predict,
-    optional={"Model": _MODEL, "Inference": common.INFERENCE_FLAGS, "Output": (common.TOP_K,)},
+    optional={
+        "Model": _MODEL,
+        "Inference": (*common.INFERENCE_FLAGS, common.TIMEOUT),
+        "Output": (common.TOP_K,),
+    },
     operands=PHOTOS,
     takes_ensembles=True,
 )
@@ -59,6 +63,7 @@ EVALUATE = Command(
             common.BATCH_SIZE,
             common.RUNTIME,
             common.PROPOSALS,
+            common.TIMEOUT,
         ),
         "Devices": (training.STRATEGY, training.CPU_REPLICAS),
         "Output": (

@@ -56,9 +56,10 @@ FINETUNE = Command(
             Flag(
                 "head_reads",
                 NAME,
-                "The features that the new last layer reads: stages gives it GoogLeNet's "
-                "Inception modules 4a to 5b; last gives it only the last layer, as in the papers.",
-                "stages for GoogLeNet; last for VGG",
+                "The features that the new last layer reads: stages gives it the upper blocks, "
+                "such as GoogLeNet's modules 4a to 5b; last gives it only the last layer, as in "
+                "the papers.",
+                "last for VGG; otherwise stages",
             ),
             training.RECIPE.but(default="finetune"),
         ),
@@ -69,13 +70,16 @@ FINETUNE = Command(
 )
 
 TRAIN = Command(
-    "Train a network from random weights.",
+    "Train a network from random weights, or your own Keras model.",
     "train --model=googlenet --recipe=modern --data=photos --output_dir=runs/scratch",
     calls("train", run_result),
     required=(common.DATA, training.RUN_FOLDER),
     optional={
         "Model": (
-            common.MODEL.but(help="A network that `keras-deepconv models` lists."),
+            common.MODEL.but(
+                help="A network that `keras-deepconv models` lists, or your own .keras file."
+            ),
+            common.PREPROCESSING,
             Flag(
                 "init_from",
                 PATH,

@@ -4,6 +4,7 @@ from keras_deepconv.cli.flags.flag import (
     FOLDER,
     NAME,
     NAMES_OR_FILE,
+    NUMBER,
     PATH,
     SWITCH,
     TEXT,
@@ -41,6 +42,10 @@ CLASS_NAMES = Flag(
     "The names of the model's classes in the order of its outputs: a list such as cat,dog, or a "
     "text file with one name on each line.",
     "the names that the model records",
+)
+MODEL_OR_EXPORT = MODEL.but(
+    help="A network that `keras-deepconv models` lists, a run folder, a saved model file, an "
+    "export folder, or its address on TF Serving, as in http://localhost:8501/v1/models/NAME."
 )
 MODEL_FLAGS = (MODEL, WEIGHTS, PREPROCESSING)
 
@@ -105,6 +110,7 @@ RUNTIME = Flag(
     "auto",
 )
 INFERENCE_FLAGS = (PROTOCOL, SCALES, PRECISION, BATCH_SIZE, RUNTIME)
+TIMEOUT = Flag("timeout", NUMBER, "The seconds to wait for each answer of a server.", "60")
 
 PROPOSALS = Flag(
     "proposals",

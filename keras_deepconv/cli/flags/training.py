@@ -28,7 +28,12 @@ RECIPE = Flag(
 )
 
 _LENGTH = (
-    Flag("epochs", WHOLE_NUMBER, "How many times to go through the training photos."),
+    Flag(
+        "epochs",
+        WHOLE_NUMBER,
+        "How many times to go through the training photos. A larger number "
+        "continues a finished run.",
+    ),
     Flag("batch_size", WHOLE_NUMBER, "How many photos each step takes, over all devices."),
     Flag("image_size", WHOLE_NUMBER, "The side of the network's square input, in pixels."),
     Flag("monitor", NAME, "The validation score that chooses the best epoch: accuracy or loss."),
@@ -41,8 +46,14 @@ _LENGTH = (
 )
 _OPTIMIZER = (
     Flag("learning_rate", NUMBER, "The learning rate, before the schedule changes it."),
-    Flag("momentum", NUMBER, "The momentum of stochastic gradient descent."),
-    Flag("schedule", NAME, "How the learning rate falls: step, plateau or cosine."),
+    Flag(
+        "optimizer",
+        NAME,
+        "sgd or adamw. With adamw, the default learning rate is a thirtieth of the one shown, and "
+        "the default weight decay is 0.004.",
+    ),
+    Flag("momentum", NUMBER, "The momentum of SGD, or the beta_1 of AdamW."),
+    Flag("schedule", NAME, "How the learning rate changes: step, plateau, cosine or constant."),
     Flag("warmup_epochs", NUMBER, "The epochs over which the learning rate first rises from zero."),
     Flag(
         "decay_factor",
@@ -69,7 +80,7 @@ _OPTIMIZER = (
     ),
 )
 _REGULARIZATION = (
-    Flag("weight_decay", NUMBER, "L2 weight decay: this times a kernel is added to its gradient."),
+    Flag("weight_decay", NUMBER, "How strongly the weights are pulled towards zero."),
     Flag("dropout", NUMBER, "The dropout rate of the dense layers. 0 turns dropout off."),
     Flag("label_smoothing", NUMBER, "The share of each target that is spread over all classes."),
     Flag(

@@ -47,11 +47,10 @@ def _figures(scores: Scores) -> list[str]:
         return f"{scores[key]:.1%} (95% interval {low:.1%} to {high:.1%})"
 
     if "top1" in scores:
-        return [
-            f"Top-1 {with_interval('top1')}",
-            f"Top-5 {with_interval('top5')}",
-            f"Mean class recall {scores['mean_class_recall']:.1%}",
-        ]
+        lines = [f"Top-1 {with_interval('top1')}"]
+        if scores["top5"] is not None:
+            lines.append(f"Top-5 {with_interval('top5')}")
+        return [*lines, f"Mean class recall {scores['mean_class_recall']:.1%}"]
     if "error" in scores:
         return [
             f"Localisation error {with_interval('error')}",
@@ -71,7 +70,7 @@ def _figures(scores: Scores) -> list[str]:
 
 def _what_was_scored(scores: Scores) -> list[str]:
     method = f"protocol {scores['protocol']}"
-    if "crops_per_image" in scores:
+    if scores.get("crops_per_image"):
         method += f", {scores['crops_per_image']} view(s) a photo"
     lines = [
         f"{scores['images']} photos scored (split: {scores['split']}), {scores['skipped']} "

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
-from keras_deepconv._util.files import Location
 from keras_deepconv.data.formats import voc
 from keras_deepconv.data.formats.annotated.contents import Contents, Glimpse
 from keras_deepconv.data.opening import existing_path, tfds_name
-from keras_deepconv.data.options import FROM_FOLDERS, NO_OPTIONS, DataOptions
+from keras_deepconv.data.options import FROM_FOLDERS, NO_OPTIONS, Data, DataOptions, is_in_memory
 from keras_deepconv.detection.formats import box_table, coco, cvat, labelme, voc_boxes, yolo
 from keras_deepconv.detection.formats.annotations import AnnotatedPhotos
 from keras_deepconv.detection.source import BoxSource
@@ -33,8 +32,14 @@ class Reader(Protocol):
 READERS: tuple[Reader, ...] = (voc_boxes, coco, yolo, box_table, cvat, labelme)
 
 
-def open_boxes(data: Location, options: DataOptions = NO_OPTIONS) -> BoxSource:
+def open_boxes(data: Data, options: DataOptions = NO_OPTIONS) -> BoxSource:
     """Opens a folder or an annotation file in any format of `READERS`, or `tfds:NAME`."""
+    if is_in_memory(data):
+        raise UsageError(
+            "Boxes are read from files: pass a folder or an annotation file as `data`."
+        )
+    if options.class_names is not None:
+        raise UsageError("`class_names` has no effect on boxes. `classes` keeps some of them.")
     if options.label_separator is not None:
         raise UsageError("`label_separator` has no effect on boxes, which have one label each.")
     if name := tfds_name(data, options.data_dir):
@@ -54,13 +59,13 @@ def open_boxes(data: Location, options: DataOptions = NO_OPTIONS) -> BoxSource:
     return BoxSource(photos, annotations)
 
 
-def holds_boxes(data: Location, options: DataOptions = NO_OPTIONS) -> bool:
+def holds_boxes(data: Data, options: DataOptions = NO_OPTIONS) -> bool:
     """Whether `data` has boxes. It looks at only a few folders and the start of a few files."""
     if name := tfds_name(data, options.data_dir):
         from keras_deepconv.detection.formats.tfds_objects import has_objects
 
         return has_objects(name, options.data_dir)
-    if options.label_column == FROM_FOLDERS:
+    if is_in_memory(data) or options.label_column == FROM_FOLDERS:
         return False
     glimpse = Glimpse(existing_path(data))
     for reader in (box_table,) if options.table_options() else READERS:
@@ -105,6 +110,6 @@ def _path_to_pass(contents: Contents, paths: Sequence[Path]) -> Path:
     return paths[0] if folder == contents.given else folder
 
 
-def _refuse_column_options(options: DataOptions, data: Location, layout: str) -> None:
+def _refuse_column_options(options: DataOptions, data: Data, layout: str) -> None:
     if names := options.table_options():
         raise UsageError(f"`{names[0]}` applies only to a table, and {data} is {layout}.")

@@ -19,10 +19,11 @@ from keras_deepconv.detection.serving.detector import DetectorSignatures
 from keras_deepconv.detection.serving.localizer import LocalizerSignatures
 from keras_deepconv.detection.serving.outputs import BOX_OUTPUTS
 from keras_deepconv.errors import UsageError
-from keras_deepconv.export import model_card, saved_model, self_check
+from keras_deepconv.export import model_card, self_check
 from keras_deepconv.export.job import Export, Settings
 from keras_deepconv.export.publishing import ServedModel, ServingFolder
 from keras_deepconv.images.reading import Photo
+from keras_deepconv.inference.served.session import session
 from keras_deepconv.models.arguments import ModelChoice
 from keras_deepconv.passes.graph import Graph
 from keras_deepconv.passes.optimizing import optimize
@@ -61,7 +62,7 @@ def _served_localizer(finder: BoxFinder, settings: Settings) -> ServedModel:
     content = self_check.sample_jpeg(_SAMPLE_SIDE)
 
     def check(folder: Path) -> None:
-        with saved_model.session(folder) as call:
+        with session(folder) as call:
             served = {name: rows[0] for name, rows in call("serving_default", [content]).items()}
         ((_, expected),) = finder.find([(None, content, "the sample photo")])
         assert isinstance(expected, Findings)
@@ -92,7 +93,7 @@ def _served_detector(detector: BoxDetector, settings: Settings) -> ServedModel:
     request = {"image_bytes": [content], "proposals": _SAMPLE_PROPOSALS[None]}
 
     def check(folder: Path) -> None:
-        with saved_model.session(folder) as call:
+        with session(folder) as call:
             call("serving_default", request)
             served = call("regions", request)
         photo = Photo(content)

@@ -175,7 +175,7 @@ def train_detector(
         network, history = fit(run, recipe, lambda: build(measured), objective, rows, rows)
         if not plan.writes:
             return record_progress(run, history)
-        provenance = pretrained.provenance_of(start, recipe) | {
+        provenance = pretrained.provenance_of(start.provenance, recipe) | {
             "task": DETECTOR,
             "side": side,
             "mode": mode,

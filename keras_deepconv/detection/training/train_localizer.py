@@ -137,7 +137,7 @@ def train_localizer(
                 measured |= fit_last_layer(run, network, rows, recipe.balance_classes)
         del network  # Training builds its own, on its devices and at its precision.
         network, history = fit(run, recipe, lambda: build(measured), objective, rows, rows)
-        provenance = pretrained.provenance_of(start, recipe) | {
+        provenance = pretrained.provenance_of(start.provenance, recipe) | {
             "task": LOCALIZER,
             "side": side,
             "protocol": "center" if augmentation.crop == "scale" else "whole",

@@ -78,7 +78,7 @@ class GraphScorer:
         padded = tf.pad(crops, [(0, 1 - tf.minimum(count, 1)), (0, 0), (0, 0), (0, 0)])
         results = self._graph.run(tf.ensure_shape(padded, crops.shape), wanted)
         probabilities, features = (tf.cast(result[:count], tf.float32) for result in results)
-        return probabilities, features
+        return probabilities, tf.reshape(features, (-1, features.shape[-1]))
 
     def _dense_means(self, graph: Graph, image: tf.Tensor, size: GraphSize) -> tf.Tensor:
         """The mean of `graph` over each uncropped view: shape (scales, mirrors, outputs)."""

@@ -15,6 +15,7 @@ from keras_deepconv.export.publishing import ServedModel, ServingFolder
 from keras_deepconv.export.signatures import Signatures
 from keras_deepconv.images.reading import read_photo
 from keras_deepconv.inference.averaging import class_order
+from keras_deepconv.inference.served.session import session
 from keras_deepconv.models.saved import LabelledModel
 from keras_deepconv.models.thresholds import thresholds_of
 from keras_deepconv.passes.features import descriptor_protocol
@@ -106,7 +107,7 @@ def _check(
         photos = photos[:1]
     expected = self_check.expected_answers(models, protocols, orders, photos)
     requests = _requests(*(self_check.encoded(photo, "PNG") for photo in photos))
-    with saved_model.session(folder) as call:
+    with session(folder) as call:
         answers = {name: call(name, inputs) for name, inputs in requests.items()}
         bad_row = call("serving_default", [b"not a photo"])
 

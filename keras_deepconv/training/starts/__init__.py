@@ -1,0 +1,1 @@
+"""What a classifier's run begins from: one of our networks, or a user's own Keras model."""
