@@ -12,7 +12,8 @@ nav:
   - Weights: weights.md
   - Moving from Keras or torchvision: moving.md
   - Predicting and evaluating: evaluation.md
-  - Your own Keras models: own_models.md
+  - Your own models and data: own_models_and_data.md
+  - How your Keras model is run: keras_models.md
   - Data: data.md
   - Transfer: transfer.md
   - Features: features.md

@@ -152,8 +152,8 @@ def some_of(names: Sequence[str], most: int = 5) -> str:
 
 def require_choice(argument: str, value: Any, choices: Collection[Any]) -> None:
     """Raises UsageError unless `value` is one of `choices`."""
-    # `in` would raise TypeError for a list when `choices` is a set or a dictionary.
-    if not any(value == choice for choice in choices):
+    is_plain = value is None or isinstance(value, str | numbers.Real)
+    if not (is_plain and value in list(choices)):
         listed = ", ".join(repr(choice) for choice in choices)
         raise UsageError(f"`{argument}` must be one of {listed}; received {value!r}.")
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from keras_deepconv._util.argument_types import checks_types
 from keras_deepconv._util.files import Location
 from keras_deepconv.detection.box_outputs import BoxFolder, digest_of_finder
 from keras_deepconv.detection.drawing import with_boxes
@@ -151,6 +152,7 @@ class Localizer(_Finder):
         >>> print(best.label, best.score, best.box)
     """
 
+    @checks_types
     def __init__(
         self,
         model: ModelArgument,
@@ -205,6 +207,7 @@ class Detector(_Finder):
 
     _finder: BoxDetector | ServedDetector
 
+    @checks_types
     def __init__(
         self,
         model: ModelArgument,

@@ -1,5 +1,6 @@
 """`check`, for data with classes or with boxes."""
 
+from keras_deepconv._util.argument_types import checks_types
 from keras_deepconv._util.files import Location
 from keras_deepconv.data.check import DataReport, check_classes
 from keras_deepconv.data.options import Data, DataOptions
@@ -7,6 +8,7 @@ from keras_deepconv.detection.formats.opening import holds_boxes
 from keras_deepconv.errors import UsageError
 
 
+@checks_types
 def check(
     data: Data,
     *,

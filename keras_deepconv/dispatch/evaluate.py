@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from keras_deepconv._util.argument_types import checks_types
 from keras_deepconv._util.files import Location, local_path
 from keras_deepconv.data.options import Data, DataOptions
 from keras_deepconv.errors import UsageError
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     import tensorflow as tf
 
 
+@checks_types
 def evaluate(
     model: ModelArgument,
     data: Data,

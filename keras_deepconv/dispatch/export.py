@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Sequence
 
 from keras_deepconv._util import files
+from keras_deepconv._util.argument_types import checks_types
 from keras_deepconv._util.files import Location
 from keras_deepconv.data.options import Data, DataOptions
 from keras_deepconv.detection.serving.export import export_finder
@@ -25,6 +26,7 @@ from keras_deepconv.models.kinds import CLASSIFIER
 from keras_deepconv.models.loading import load, task_of
 
 
+@checks_types
 def export_model(
     model: ModelArgument,
     output_dir: Location,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from PIL import Image
 
+from keras_deepconv._util.argument_types import checks_types
 from keras_deepconv._util.digests import digest_of_values
 from keras_deepconv._util.files import Location
 from keras_deepconv._util.outputs import OutputFolder
@@ -52,6 +53,7 @@ class Explanation:
     path: str | None
 
 
+@checks_types
 def explain(
     model: ModelArgument,
     photos: Photos,

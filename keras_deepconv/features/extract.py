@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from keras_deepconv._util.argument_types import checks_types
 from keras_deepconv._util.digests import digest_of_values
 from keras_deepconv._util.files import Location, local_path
 from keras_deepconv._util.progress import log, progress_bar
@@ -40,6 +41,7 @@ class FeatureFiles:
     skipped: int
 
 
+@checks_types
 def extract_features(
     model: ModelArgument,
     data: Data,

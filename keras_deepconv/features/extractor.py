@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import keras
 import numpy as np
 
+from keras_deepconv._util.argument_types import checks_types
 from keras_deepconv._util.digests import digest_of_values
 from keras_deepconv.errors import ImageError, UsageError, require_choice
 from keras_deepconv.images.reading import PhotoInput
@@ -65,6 +66,7 @@ class FeatureExtractor:
         >>> vectors = extractor.extract(["a.jpg", "b.jpg"])
     """
 
+    @checks_types
     def __init__(
         self,
         model: ModelArgument = "googlenet",

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from keras_deepconv._util.argument_types import checks_types
 from keras_deepconv._util.parallel import core_count
 from keras_deepconv.errors import UsageError
 from keras_deepconv.inference.classifier import Classifier
@@ -46,6 +47,7 @@ class Timings:
     photos_per_second: float
 
 
+@checks_types
 def benchmark(
     model: ModelArgument = "googlenet",
     weights: WeightsArgument = None,

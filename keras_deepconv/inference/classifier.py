@@ -1,12 +1,13 @@
 """Photos in, names and probabilities out."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from keras_deepconv._util.argument_types import checks_types
 from keras_deepconv.errors import ImageError, UsageError, require_count
 from keras_deepconv.images.file_objects import FileObject, is_file_object, read_file_object
 from keras_deepconv.images.listing import expand_folders
@@ -63,6 +64,7 @@ class Classifier:
         >>> mine = Classifier("pets.keras", preprocessing="unit", class_names=["cat", "dog"])
     """
 
+    @checks_types
     def __init__(
         self,
         model: ModelArgument = "googlenet",
@@ -216,7 +218,7 @@ def named_photos(photos: Photos) -> Iterator[tuple[str, PhotoInput]]:
     """
     photos = _as_array_if_tensor(photos)
     many: Any = [photos] if _is_one_photo(photos) else photos
-    if not isinstance(many, Iterable):
+    if not isinstance(many, Iterable) or isinstance(many, Mapping):
         raise UsageError(
             f"Pass paths, encoded bytes, file objects or uint8 RGB arrays; received {photos!r}."
         )

@@ -5,6 +5,7 @@ from typing import Unpack
 
 import keras
 
+from keras_deepconv._util.argument_types import checks_types
 from keras_deepconv._util.files import Location
 from keras_deepconv.data.feeding.class_feeds import CenterCrops
 from keras_deepconv.data.opening import open_source
@@ -37,6 +38,7 @@ _UNUSED_BY_HEAD = (
 )
 
 
+@checks_types
 def finetune(
     model: ModelArgument,
     data: Data,

@@ -1,6 +1,5 @@
 """How a run is carried out, as opposed to what it learns. Imports no TensorFlow."""
 
-import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -61,5 +60,7 @@ class RunOptions:
         require_count("init_seed", self.init_seed, 0)
         require_count("accumulation_steps", self.accumulation_steps)
         require_choice("precision", self.precision, POLICIES)
-        if not (isinstance(self.cache_gb, numbers.Real) and self.cache_gb >= 0):
+        if not (self.driver is None or hasattr(self.driver, "advance")):
+            raise UsageError(f"`driver` must be a subclass of Driver; received {self.driver!r}.")
+        if not self.cache_gb >= 0:
             raise UsageError(f"`cache_gb` must be at least 0; received {self.cache_gb!r}.")

@@ -12,6 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_deepconv import strategies
+from keras_deepconv._util.argument_types import require_types
 from keras_deepconv._util.files import Location
 from keras_deepconv._util.progress import log
 from keras_deepconv.data.options import DataOptions
@@ -26,7 +27,7 @@ from keras_deepconv.training.recipes import (
     Recipe,
     read_recipe,
 )
-from keras_deepconv.training.settings import passed_only, plain_values
+from keras_deepconv.training.settings import TrainingSettings, passed_only, plain_values
 
 _OPTION_FIELDS = tuple(field.name for field in dataclasses.fields(RunOptions))
 _DATA_FIELDS = tuple(field.name for field in dataclasses.fields(DataOptions))
@@ -93,8 +94,10 @@ def make_plan(
     known = {"recipe", *_RECIPE_SETTINGS, *_OPTION_FIELDS, *_DATA_FIELDS}
     if unknown := sorted(set(settings) - known):
         raise UsageError(f"`{command}` has no setting {some_of(unknown)}.")
+    require_types(settings, TrainingSettings.__annotations__)
     passed = passed_only(**choices) | dict(settings)
-    if passed.get("callbacks") in (None, [], ()):  # As in `fit`, these all mean no callbacks.
+    callbacks = passed.get("callbacks")
+    if callbacks is None or (isinstance(callbacks, list | tuple) and not callbacks):
         passed.pop("callbacks", None)
     options = RunOptions(**_among(passed, _OPTION_FIELDS))
     # A cluster has to be joined before any other TensorFlow work, which includes reading files.

@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 import keras
 
+from keras_deepconv._util.argument_types import checks_types
 from keras_deepconv._util.files import Location
 from keras_deepconv.applications import assemble
 from keras_deepconv.data.opening import open_source
@@ -32,6 +33,7 @@ from keras_deepconv.training.starts.own_model import OwnModel
 from keras_deepconv.weights.assign import assign
 
 
+@checks_types
 def train(
     model: OneModel,
     data: Data,

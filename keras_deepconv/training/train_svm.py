@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from keras_deepconv._util.argument_types import checks_types
 from keras_deepconv._util.files import Location
 from keras_deepconv._util.progress import progress_bar
 from keras_deepconv.data.opening import open_source
@@ -34,6 +35,7 @@ from keras_deepconv.training.svm import Examples, fit_svm
 _MOST_NUMBERS = 2**29  # 2 GB of features: 131,000 photos of VGG's.
 
 
+@checks_types
 def train_svm(
     model: ModelArgument,
     data: Data,

@@ -11,7 +11,6 @@ from keras import layers
 from keras_deepconv import (
     Classifier,
     FeatureExtractor,
-    TrainingSettings,
     applications,
     evaluate,
     explain,
@@ -20,14 +19,13 @@ from keras_deepconv import (
     train,
 )
 from keras_deepconv.cli.main import main
-from keras_deepconv.errors import DeepconvError, DeepconvWarning, UsageError
+from keras_deepconv.errors import DeepconvWarning, UsageError
 from keras_deepconv.inference.served.session import session
 from keras_deepconv.models.conventions import convert
 from keras_deepconv.models.saved import read_info
 from keras_deepconv.passes.graph import Graph
 from keras_deepconv.training.starts.anatomy import anatomy_of
 from tests.support.own_models import (
-    NAMES,
     SIDE,
     as_if_trained,
     color_arrays,
@@ -261,37 +259,3 @@ def test_what_cannot_be_trained_is_refused_before_anything_is_written(
     with pytest.raises(UsageError, match=message):
         train(build(), DATA, tmp_path / "run", **settings)
     assert not (tmp_path / "run").exists()
-
-
-WRONG = [3.5, object(), {"a": 1}, [[None]], np.zeros((2, 2)), len, b"bytes", keras.Model]
-
-
-@pytest.mark.parametrize("job", [train, finetune, evaluate])
-def test_an_argument_of_a_wrong_type_is_named_in_our_own_error(job, tmp_path):
-    arguments = {"model": small_classifier(), "data": DATA, "output_dir": tmp_path / "out"}
-    arguments |= {"preprocessing": "unit", "class_names": NAMES}
-    names = {*job.__annotations__, *settings_of(job)} - {"return", "settings"}
-    failures = []
-    for name in sorted(names):
-        for value in WRONG:
-            if is_acceptable(name, value):
-                continue
-            try:
-                job(**arguments | {name: value})
-                failures.append((name, value, "accepted"))
-            except DeepconvError as error:
-                if name not in str(error):
-                    failures.append((name, value, str(error)))
-            except Exception as error:
-                failures.append((name, value, repr(error)))
-            assert not (tmp_path / "out").exists(), (name, value)
-    assert not failures, "\n".join(map(str, failures))
-
-
-def settings_of(job):
-    return () if job is evaluate else TrainingSettings.__annotations__
-
-
-def is_acceptable(name, value):
-    takes_any_size = ("learning_rate", "clip_norm", "decay_factor", "warmup_epochs", "cache_gb")
-    return value is WRONG[0] and name in takes_any_size

@@ -6,6 +6,7 @@ from typing import Unpack
 import keras
 import numpy as np
 
+from keras_deepconv._util.argument_types import checks_types
 from keras_deepconv._util.files import Location
 from keras_deepconv._util.parallel import map_ahead
 from keras_deepconv._util.progress import log, progress_bar
@@ -47,6 +48,7 @@ _RECIPE_NAMES = {"fast": "detector", "warp": "detector-warp"}
 _MOST_IMAGE_SIZE = 2048
 
 
+@checks_types
 def train_detector(
     model: ModelArgument,
     data: Location,

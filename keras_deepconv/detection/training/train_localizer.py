@@ -5,6 +5,7 @@ from typing import Unpack
 
 import keras
 
+from keras_deepconv._util.argument_types import checks_types
 from keras_deepconv._util.files import Location
 from keras_deepconv.detection.formats.opening import open_boxes
 from keras_deepconv.detection.inference.localization import BoxLocator
@@ -28,6 +29,7 @@ from keras_deepconv.training.runs import RunResult, claimed, finished_result, op
 from keras_deepconv.training.settings import TrainingSettings, default, passed_only
 
 
+@checks_types
 def train_localizer(
     model: ModelArgument,
     data: Location,
