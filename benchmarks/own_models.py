@@ -16,7 +16,7 @@ import keras_deepconv
 from benchmarks import results
 from keras_deepconv.applications import inception_module
 
-BATCH, CLASSES, EPOCHS, ROUNDS = 32, 10, 3, 2
+BATCH, CLASSES, EPOCHS, ROUNDS = 32, 10, 4, 2
 
 
 class EpochTimes(keras.callbacks.Callback):

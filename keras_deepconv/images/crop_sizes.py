@@ -60,3 +60,8 @@ def greatest_zoom(augmentation: Augmentation, width: int, height: int, side: int
         return side / (math.sqrt(augmentation.area[0] * squeeze) * min(width, height))
     smallest = math.sqrt(augmentation.area[0] * width * height * squeeze)
     return side / min(smallest, width, height)
+
+
+def takes_whole_photo(augmentation: Augmentation) -> bool:
+    """Whether every crop is the whole photo, which leaves nothing to draw or to cut."""
+    return augmentation.crop == "stretch" and {*augmentation.area, *augmentation.aspect} == {1}

@@ -6,6 +6,7 @@ from typing import Any
 from keras import ops
 
 from keras_deepconv.images.augmentation import IMAGENET_COMPONENTS, Augmentation
+from keras_deepconv.images.crop_sizes import takes_whole_photo
 from keras_deepconv.layers import PCAColorShift, PhotometricDistortion, RandomCrop
 from keras_deepconv.layers.random_layer import PerImageRandomLayer
 
@@ -40,10 +41,13 @@ class Augmenter:
         components: Sequence[Sequence[float]] | None = None,
     ) -> None:
         self._crop = RandomCrop(side, flip=augmentation.flip)
+        self._is_uncut = takes_whole_photo(augmentation) and not augmentation.flip
         self._colors = ColorAugmenter(augmentation, components)
 
     def __call__(self, batch: Mapping[str, Any]) -> Any:
-        draws = batch["draws"]
+        draws, side = batch["draws"], self._crop.size
+        if self._is_uncut:
+            return self._colors(ops.cast(batch["images"][:, :side, :side], "float32"), draws)
         crops = self._crop.transform(
             batch["images"], draws[:, : RandomCrop.draw_count], batch["extents"]
         )

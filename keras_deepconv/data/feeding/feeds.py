@@ -122,8 +122,8 @@ class ShuffledFeed(_Feed):
 
     def _make_row(self, job: tuple[Any, np.ndarray]) -> tuple[Batch, np.ndarray]:
         item, draws = job
-        host_draws, device_draws = np.split(draws, [self._rows.host_draws])
-        return self._row_or_padding(item, host_draws), device_draws
+        count = self._rows.host_draws
+        return self._row_or_padding(item, draws[:count]), draws[count:]
 
 
 class OrderedFeed(_Feed):

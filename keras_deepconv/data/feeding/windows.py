@@ -7,7 +7,12 @@ from PIL import Image
 
 from keras_deepconv.data.source import Encoded, Example
 from keras_deepconv.images.augmentation import INTERPOLATIONS, Augmentation
-from keras_deepconv.images.crop_sizes import SIZE_DRAWS, greatest_zoom, random_size
+from keras_deepconv.images.crop_sizes import (
+    SIZE_DRAWS,
+    greatest_zoom,
+    random_size,
+    takes_whole_photo,
+)
 from keras_deepconv.images.fast_resize import FILTERS, fast_window
 from keras_deepconv.images.reading import Photo
 
@@ -45,6 +50,7 @@ class WindowCutter:
         self, examples: Sequence[Example], augmentation: Augmentation, side: int, cache_bytes: float
     ) -> None:
         self._augmentation, self._side = augmentation, side
+        self._takes_whole_photo = takes_whole_photo(augmentation)
         # At one fixed scale the kept photo is final. Otherwise it is resampled a second time,
         # and a sharper filter and some spare resolution make up for that.
         is_final = augmentation.crop == "scale" and len(set(augmentation.scales)) == 1
@@ -60,10 +66,10 @@ class WindowCutter:
 
     def cut(self, example: Example, encoded: Encoded, draws: np.ndarray) -> np.ndarray:
         """A window of at most `canvas_side` each way, from HOST_DRAWS random numbers."""
-        width, height = map(
-            int,
-            random_size(self._augmentation, np, example.width, example.height, self._side, draws),
-        )
+        width = height = self._side
+        if not self._takes_whole_photo:
+            size = random_size(self._augmentation, np, example.width, example.height, width, draws)
+            width, height = map(int, size)
         left, window_width = window_along(width, self._side, draws[-3])
         top, window_height = window_along(height, self._side, draws[-2])
         interpolation = "bilinear"
