@@ -1,6 +1,7 @@
 """Single annotation files: unusual but valid ones, faulty ones, and hostile ones."""
 
 import json
+import re
 
 import pytest
 
@@ -8,6 +9,7 @@ from keras_deepconv.detection.formats.opening import open_boxes
 from keras_deepconv.errors import DataError, DeepconvWarning
 from tests.support.box_exports import coco, coco_json, cvat_xml, write_files, yolo_rows
 from tests.support.box_sets import read_boxes, voc_xml
+from tests.support.samples import blobs, encoded
 
 A = [("cat", 8, 6, 32, 24)]
 YAML = "train: .\nnames: [cat, dog]\n"
@@ -129,3 +131,29 @@ def test_yaml_runs_no_code_and_copies_no_alias(tmp_path):
         with pytest.raises(DataError, match="must be"):
             open_boxes(tmp_path / "data.yaml")
     assert not marker.exists()
+
+
+def test_each_path_that_is_offered_for_a_converted_set_can_be_read(tmp_path):
+    folder = tmp_path / "annotated"
+    folder.mkdir()
+    (folder / "p.png").write_bytes(encoded(blobs(60, 80)))
+    shape = {"label": "pen", "points": [[10, 10], [30, 40]], "shape_type": "rectangle"}
+    (folder / "p.json").write_text(json.dumps({"shapes": [shape], "imagePath": "p.png"}))
+    converted = {
+        "images": [{"id": 1, "file_name": "p.png"}],
+        "categories": [{"id": 1, "name": "pen"}],
+        "annotations": [
+            {"image_id": 1, "category_id": 1, "bbox": [10, 10, 20, 30], "iscrowd": 0.0}
+        ],
+    }
+    (folder / "annotations.json").write_text(json.dumps(converted))
+
+    with pytest.raises(DataError, match="2 formats") as caught:
+        open_boxes(tmp_path)
+
+    offered = re.findall(r"(?:Pass|or) (\S+) for", str(caught.value))
+    assert offered == [str(folder / "annotations.json"), str(folder / "p.json")]
+    for path in offered:
+        source = open_boxes(path).keep(None, background=True)
+        ((example, _),) = source.items()
+        assert source.objects_of(example).boxes.tolist() == [[10, 10, 30, 40]]

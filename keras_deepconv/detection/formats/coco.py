@@ -22,7 +22,7 @@ from keras_deepconv.errors import DataError, some_of, warn
 
 LAYOUT = "COCO JSON"
 
-_ANY_SECTION = re.compile(r'"(info|licenses|images|annotations|categories)"\s*:')
+ANY_SECTION = re.compile(r'"(info|licenses|images|annotations|categories)"\s*:')
 _USUAL_NAME = re.compile("coco|annot|instances|result|train", re.IGNORECASE)
 _NEEDED_KEYS = ("images", "categories", "image_id", "bbox")
 # COCO's other tasks describe the same photos again.
@@ -80,7 +80,7 @@ def read(contents: Contents, paths: Sequence[Path], options: DataOptions) -> Ann
 
 def _has_boxes(path: Path) -> bool:
     """Searches the text for COCO's keys, which is much faster than parsing it."""
-    if not _ANY_SECTION.search(start_of(path)):
+    if not ANY_SECTION.search(start_of(path)):
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         encoding = "utf-16-le" if b"\0" in content[:4] else "ascii"

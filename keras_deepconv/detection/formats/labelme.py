@@ -12,6 +12,7 @@ from keras_deepconv.data.formats.annotated.pairing import pair_with_photos
 from keras_deepconv.data.options import DataOptions
 from keras_deepconv.detection.annotation import Annotation
 from keras_deepconv.detection.formats.annotations import AnnotatedPhotos, box_around
+from keras_deepconv.detection.formats.coco import ANY_SECTION
 from keras_deepconv.detection.formats.json_files import decode_json
 from keras_deepconv.errors import DataError, warn
 
@@ -38,7 +39,7 @@ def find(contents: Contents, options: DataOptions) -> list[Path]:
     paths = []
     for group, sample in sample_by_folder(contents.files(".json")):
         if any('"shapes"' in start_of(path) for path in sample):
-            paths += [path for path in group if _is_object(path)]
+            paths += [path for path in group if _may_have_shapes(path)]
     return paths
 
 
@@ -70,8 +71,10 @@ def read(contents: Contents, paths: Sequence[Path], options: DataOptions) -> Ann
     return paired.photos, paired.annotations
 
 
-def _is_object(path: Path) -> bool:
-    return not start_of(path).lstrip().startswith("[")
+def _may_have_shapes(path: Path) -> bool:
+    """False for a list, and for a COCO file that was converted from its neighbours."""
+    start = start_of(path).lstrip()
+    return '"shapes"' in start or not (start.startswith("[") or ANY_SECTION.search(start))
 
 
 def _corners(shape: _Shape) -> Sequence[float]:

@@ -88,7 +88,8 @@ def _choose_reader(contents: Contents, options: DataOptions) -> tuple[Reader, li
     if len(fitting) == 1:
         return fitting[0]
     if fitting:
-        choices = [f"{_path_to_pass(contents, paths)} for {one.LAYOUT}" for one, paths in fitting]
+        every = {path for _, paths in fitting for path in paths}
+        choices = [f"{_path_to_pass(paths, every)} for {one.LAYOUT}" for one, paths in fitting]
         raise DataError(
             f"{contents.given} holds boxes in {len(fitting)} formats. Pass {', or '.join(choices)}."
         )
@@ -104,10 +105,11 @@ def _choose_reader(contents: Contents, options: DataOptions) -> tuple[Reader, li
     )
 
 
-def _path_to_pass(contents: Contents, paths: Sequence[Path]) -> Path:
+def _path_to_pass(paths: Sequence[Path], of_every_format: set[Path]) -> Path:
     """The folder that holds just these files, or else one of them."""
     folder = Path(os.path.commonpath(paths))
-    return paths[0] if folder == contents.given else folder
+    holds_others = any(path.is_relative_to(folder) for path in of_every_format - set(paths))
+    return paths[0] if holds_others else folder
 
 
 def _refuse_column_options(options: DataOptions, data: Data, layout: str) -> None:
