@@ -180,10 +180,15 @@ def test_warmup_and_config_parse_with_the_official_protos_and_replay(exported, c
             assert list(signature.inputs) == ["inputs"]
             batch = [example.SerializeToString() for example in request.input.example_list.examples]
             assert call("classify", batch)["scores"].sum() == pytest.approx(1)
+        elif replayed[-1] == "model_card":
+            (card,) = call("model_card", tf.make_ndarray(request.inputs["request"]))["card"]
+            assert json.loads(card) == json.loads(
+                (version / "assets.extra/model_card.json").read_text()
+            )
         else:
             (key,) = signature.inputs
             assert call(replayed[-1], tf.make_ndarray(request.inputs[key]))["error"] == [b""]
-    assert sorted(replayed) == ["classify", "features", "pixels", "serving_default"]
+    assert sorted(replayed) == ["classify", "features", "model_card", "pixels", "serving_default"]
 
 
 def test_names_stay_text_in_the_card_and_the_commands(exported):

@@ -59,8 +59,8 @@ def test_a_finished_run_is_never_overwritten_and_changes_are_refused_by_name(
 
     with pytest.warns(DeepconvWarning, match="already finished"):
         assert train("vgg-a", color_photos, run, **SMALL).history == first.history
-    with pytest.raises(UsageError, match="epochs was 4 and is now 5"):
-        train("vgg-a", color_photos, run, **SMALL | {"epochs": 5})
+    with pytest.raises(UsageError, match="epochs was 4 and is now 3"):
+        train("vgg-a", color_photos, run, **SMALL | {"epochs": 3})
     (color_photos / "red/000.jpg").unlink()
     with pytest.raises(UsageError, match=r"photos differ in 'red/000\.jpg'"):
         train("vgg-a", color_photos, run, **SMALL)
