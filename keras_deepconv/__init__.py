@@ -56,6 +56,7 @@ if TYPE_CHECKING:
     from keras_deepconv.records import MultiLabelPrediction as MultiLabelPrediction
     from keras_deepconv.records import Prediction as Prediction
     from keras_deepconv.training.finetune import finetune as finetune
+    from keras_deepconv.training.label_checks.report import LabelReport as LabelReport
     from keras_deepconv.training.options import RunOptions as RunOptions
     from keras_deepconv.training.recipes import Recipe as Recipe
     from keras_deepconv.training.runs import RunResult as RunResult
@@ -87,6 +88,7 @@ _HOMES = {
     "FeatureFiles": "features.extract",
     "FeatureSettings": "passes.features",
     "ImageError": "errors",
+    "LabelReport": "training.label_checks.report",
     "LocalizationEvaluation": "detection.evaluation",
     "Localizer": "detection.finders",
     "MultiLabelEvaluation": "evaluation.class_evaluation",

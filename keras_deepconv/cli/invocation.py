@@ -58,7 +58,7 @@ def read_invocation(arguments: Sequence[str]) -> Invocation:
 
     if not command.takes_ensembles:
         settings = _with_one_model(name, settings)
-    if "model" in command.flags:
+    if "model" in command.flags and command.flags["model"].default == DEFAULT_MODEL:
         settings.setdefault("model", DEFAULT_MODEL)
     return Invocation(command, operands, settings, form, verbose, cpu_replicas)
 

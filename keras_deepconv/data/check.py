@@ -3,21 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from keras_deepconv._util.digests import digest_of_values
-from keras_deepconv._util.files import Location, local_path
 from keras_deepconv._util.outputs import OutputFolder
 from keras_deepconv.data.feeding.class_feeds import TrainingFeed
 from keras_deepconv.data.feeding.feeds import LabelledPhotos
-from keras_deepconv.data.opening import open_source
-from keras_deepconv.data.options import Data, DataOptions
-from keras_deepconv.data.scan import Scan, copies, scan
+from keras_deepconv.data.scan import Scan, copies
 from keras_deepconv.data.source import SPLITS, TRAIN, Example, Source
 from keras_deepconv.data.splits import assign_splits
 from keras_deepconv.data.summary import split_origin, training_problems
-from keras_deepconv.errors import require_choice
 from keras_deepconv.images import pictures
 from keras_deepconv.images.augmentation import AUGMENTATIONS, PAPER_SIDE, Augmentation
 
@@ -67,17 +64,9 @@ class DataReport:
 
 
 def check_classes(
-    data: Data,
-    options: DataOptions,
-    output_dir: Location | None,
-    augmentation: str | None = None,
+    source: Source, found: Scan, folder: Path | None, augmentation: str | None
 ) -> DataReport:
-    """Reads every photo of a classification data set and reports on it."""
-    if augmentation is not None:
-        require_choice("augmentation", augmentation, AUGMENTATIONS)
-    folder = None if output_dir is None else local_path(output_dir, "output_dir")
-    source = open_source(data, options)
-    found = scan(source)
+    """Reports on a scanned classification data set, and draws a sample of it into `folder`."""
     report = describe(source, found)
     if folder is None or not found.readable:
         return report

@@ -25,13 +25,20 @@ class Mistake:
 def draw_mistakes(folder: Path, mistakes: Sequence[Mistake], source: Source) -> None:
     # One of several labels may be for something at the edge of the photo.
     scale: Scale = "whole" if source.is_multi_label else _CROP_SIDE
+    title = "The most confident mistakes" if mistakes else "No mistakes"
+    draw_photos(folder / MISTAKES_PICTURE, mistakes, source, title, scale)
+
+
+def draw_photos(
+    path: Path, mistakes: Sequence[Mistake], source: Source, title: str, scale: Scale
+) -> None:
     crops = {
         example.name: center_crop(Photo(encoded, example.name), _CROP_SIDE, scale)
         for example, encoded in source.read([mistake.example for mistake in mistakes])
     }
     pictures.contact_sheet(
-        folder / MISTAKES_PICTURE,
+        path,
         [crops[mistake.example.name] for mistake in mistakes],
         [(mistake.example.name, *mistake.caption) for mistake in mistakes],
-        "The most confident mistakes" if mistakes else "No mistakes",
+        title,
     )

@@ -38,7 +38,7 @@ class Explanation:
         file: The photo's name.
         prediction: The class that is explained. A multi-label model gives a `MultiLabelPrediction`.
         heat: Grad-CAM over the centre crop, from 0 to 1, at the resolution of its layer.
-        overlay: The crop with the heat drawn on it. With `output_dir`, it is None.
+        overlay: The crop beside a copy with the heat on it. With `output_dir`, it is None.
         path: With `output_dir`, the file that holds the overlay.
 
     Example:

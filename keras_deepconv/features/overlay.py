@@ -12,15 +12,19 @@ _MARGIN = 6
 
 
 def heat_overlay(crop: np.ndarray, heat: np.ndarray, caption: str) -> Image.Image:
-    """Enlarges `crop`, dims it where `heat` is 0 and lights it where it is 1, above a caption."""
+    """Shows `crop` beside its heat map, above a caption.
+
+    The heat is drawn on a grey copy, since a photo's own colours could pass for heat.
+    """
     from matplotlib import colormaps
 
     photo = _enlarged(crop)
+    grey = np.asarray(Image.fromarray(photo).convert("L"))[..., None]
     colors = colormaps["inferno"](_enlarged(heat).clip(0, 1))[..., :3]
-    blended = 0.55 * photo + 0.45 * 255 * colors
-    overlay = Image.new("RGB", (_SIDE, _SIDE + _CAPTION_HEIGHT), "white")
-    overlay.paste(Image.fromarray(blended.astype(np.uint8)))
-    text = pictures.fitted_text_image(caption, _CAPTION_SIZE, _SIDE - 2 * _MARGIN)
+    blended = (0.45 * grey + 0.55 * 255 * colors).astype(np.uint8)
+    overlay = Image.new("RGB", (2 * _SIDE, _SIDE + _CAPTION_HEIGHT), "white")
+    overlay.paste(Image.fromarray(np.hstack([photo, blended])))
+    text = pictures.fitted_text_image(caption, _CAPTION_SIZE, overlay.width - 2 * _MARGIN)
     overlay.paste(text, (_MARGIN, _SIDE + (_CAPTION_HEIGHT - text.height) // 2))
     return overlay
 

@@ -13,7 +13,7 @@ from keras_deepconv._util.files import local_path
 from keras_deepconv.images.reading import PhotoInput, is_file_object, read_bytes, read_file_object
 
 _LONGEST_STEM = 55  # Characters of up to 4 bytes each. A file name may have 255 bytes.
-_UNSAFE_CHARACTERS = re.compile(r'[\x00-\x1f\\:*?"<>|]')
+_UNSAFE_CHARACTERS = re.compile(r'[\x00-\x1f/\\:*?"<>|]')
 
 
 def digest_of_photo(photo: PhotoInput, name: str) -> str:
@@ -32,5 +32,10 @@ def digest_of_photo(photo: PhotoInput, name: str) -> str:
 
 def picture_name(name: str, photo_digest: str, job: str) -> str:
     """The photo's own name with a tag, which changes with the photo's content and with the job."""
-    stem = _UNSAFE_CHARACTERS.sub("_", Path(name).stem[:_LONGEST_STEM])
+    stem = safe_file_name(Path(name).stem)
     return f"{stem}.{digest_of_values(name, photo_digest, job)[:10]}.png"
+
+
+def safe_file_name(text: str) -> str:
+    """The start of `text`, without the characters that some file system refuses."""
+    return _UNSAFE_CHARACTERS.sub("_", text[:_LONGEST_STEM])

@@ -106,8 +106,10 @@ def contact_sheet(
     save(path, sheet)
 
 
-def curves(path: Path, history: Sequence[Mapping[str, float]], names: Sequence[str]) -> None:
-    """Plots each of `names` by epoch, together with its `validation_` counterpart."""
+def curves(
+    path: Path, history: Sequence[Mapping[str, float]], names: Sequence[str], kept: int | None
+) -> None:
+    """Plots each of `names` and its `validation_` counterpart, and marks the `kept` epoch."""
     from matplotlib.figure import Figure  # Slow to import.
 
     figure = Figure((4 * len(names), 3.4), dpi=110, layout="constrained")
@@ -117,6 +119,8 @@ def curves(path: Path, history: Sequence[Mapping[str, float]], names: Sequence[s
             if rows:
                 epochs = [row["epoch"] for row in rows]
                 axes.plot(epochs, [row[key] for row in rows], marker=".", label=label)
+        if kept is not None:
+            axes.axvline(kept, color="grey", linestyle="--", label="kept")
         axes.set(xlabel="epoch", title=name.replace("_", " "))
         axes.xaxis.get_major_locator().set_params(integer=True)
         axes.grid(alpha=0.3)

@@ -1,5 +1,6 @@
 """Photos in, names and probabilities out."""
 
+import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -8,7 +9,9 @@ import numpy as np
 from PIL import Image
 
 from keras_deepconv._util.argument_types import checks_types
-from keras_deepconv.errors import ImageError, UsageError, require_count
+from keras_deepconv._util.files import Location
+from keras_deepconv._util.progress import progress_bar
+from keras_deepconv.errors import ImageError, UsageError, require_count, require_fraction
 from keras_deepconv.images.file_objects import FileObject, is_file_object, read_file_object
 from keras_deepconv.images.listing import expand_folders
 from keras_deepconv.images.reading import PhotoInput
@@ -17,6 +20,7 @@ from keras_deepconv.inference.runtimes.opening import open_runtime
 from keras_deepconv.inference.scorer import Scorer
 from keras_deepconv.inference.served.opening import open_served, refuse_fixed_settings
 from keras_deepconv.inference.served.scorer import ServedScorer, require_every_class
+from keras_deepconv.inference.sorting import SortedFolder
 from keras_deepconv.models.arguments import (
     ClassNames,
     ModelArgument,
@@ -28,6 +32,8 @@ from keras_deepconv.protocols import find_protocol
 from keras_deepconv.records import MultiLabelPrediction, Prediction
 
 Photos = PhotoInput | FileObject | Iterable[PhotoInput | FileObject]
+
+_SURE_FROM = 0.7
 
 
 class Classifier:
@@ -164,6 +170,52 @@ class Classifier:
             (name, result if isinstance(result, ImageError) else self._best(result, top_k))
             for name, result in self._score(photos)
         )
+
+    @checks_types
+    def sort(
+        self,
+        photos: Location | Sequence[Location],
+        output_dir: Location,
+        *,
+        min_probability: float | None = None,
+        link: bool = False,
+        top_k: int = 5,
+    ) -> list[tuple[str, list[Prediction] | ImageError]]:
+        """Copies photos into a folder for each class. The originals stay as they are.
+
+        Args:
+            photos: A file or a folder, or a list of them.
+            output_dir: A new folder, or one that this model has sorted into with these settings.
+            min_probability: A photo whose best class is less likely goes into `_unsure`. The
+                default is 0.7. A multi-label model uses its own thresholds, and puts a photo into
+                the folder of each class that is present.
+            link: Whether to make symbolic links in place of copies.
+            top_k: How many classes to return for each photo.
+
+        Returns:
+            Each photo's name with its predictions, or with the `ImageError` that left it unsorted.
+
+        Raises:
+            UsageError: If `output_dir` holds anything else, or overlaps `photos`.
+
+        Example:
+            >>> keras_deepconv.Classifier("runs/flowers").sort("new_photos", "sorted")
+        """
+        if min_probability is not None and self.multi_label:
+            raise UsageError("`min_probability` has no effect on a multi-label model; drop it.")
+        least = _SURE_FROM if min_probability is None else min_probability
+        require_fraction("min_probability", least)
+        if not self.labels:
+            raise UsageError("This server does not list its classes; pass `class_names`.")
+        sources = [photos] if isinstance(photos, str | os.PathLike) else photos
+        digests = [runtime.digest() for runtime in self._scorer.runtimes]
+        model = [digests, self.labels, dataclasses.asdict(self._scorer.protocol)]
+        folder, paths = (
+            SortedFolder(output_dir, sources, model, least, link),
+            expand_folders(sources),
+        )
+        placed = folder.fill(self.stream(paths, top_k), self.labels)
+        return list(progress_bar(placed, "Sorting", len(paths)))
 
     def probabilities(self, photos: Photos) -> np.ndarray:
         """Computes the probability of every class.

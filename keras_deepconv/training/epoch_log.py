@@ -43,7 +43,8 @@ class EpochLog:
         plan = self._run.plan
         if plan.writes and history.epochs:
             with plan.folder.writing("curves.png") as draft:
-                pictures.curves(draft, history.epochs, ("loss", "accuracy", "learning_rate"))
+                names = ("loss", "accuracy", "learning_rate")
+                pictures.curves(draft, history.epochs, names, history.best_epoch)
 
     @functools.cached_property
     def _summary_writer(self) -> Any:

@@ -19,7 +19,7 @@ from tests.support.samples import run_python
 
 # What receives each command's flags. If several have a parameter, the first with a default counts.
 RECEIVERS = {
-    "predict": ("Classifier", "Classifier.stream"),
+    "predict": ("Classifier", "Classifier.sort", "Classifier.stream"),
     "check": ("check",),
     "finetune": ("finetune", "RunOptions"),
     "train": ("train", "RunOptions"),

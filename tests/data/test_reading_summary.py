@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from keras_deepconv import check
 from keras_deepconv._util.outputs import OutputFolder
-from keras_deepconv.data.check import check_classes
 from keras_deepconv.data.opening import open_source
-from keras_deepconv.data.options import NO_OPTIONS
 from keras_deepconv.data.scan import scan
 from keras_deepconv.data.splits import assign_splits
 from keras_deepconv.data.summary import log_summary
@@ -58,7 +57,7 @@ def downloads(tmp_path_factory):
 
 
 def checked(data, output_dir=None):
-    return check_classes(data, NO_OPTIONS, output_dir, "light")
+    return check(data, output_dir=output_dir, augmentation=output_dir and "light")
 
 
 def test_a_competition(downloads):

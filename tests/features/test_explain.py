@@ -10,6 +10,7 @@ from keras_deepconv import Classifier, explain, finetune
 from keras_deepconv.applications import preprocess_input
 from keras_deepconv.cli.main import main
 from keras_deepconv.errors import UsageError
+from keras_deepconv.features.overlay import heat_overlay
 from keras_deepconv.models.saved import with_info
 from tests.support.samples import CAFFEMODEL, blobs, encoded, needs_shared, shape_photo, small_model
 
@@ -85,4 +86,12 @@ def test_the_command_writes_one_overlay_for_each_readable_photo(color_photos, tm
     printed = capsys.readouterr()
     assert "empty.jpg" in printed.err
     assert len(json.loads(printed.out)) == len(list(tmp_path.glob("out/*.png"))) == 36
-    assert Image.open(json.loads(printed.out)[0]["overlay"]).width == 448
+    assert Image.open(json.loads(printed.out)[0]["overlay"]).width == 2 * 448
+
+
+def test_the_picture_has_the_original_and_heat_that_its_colours_cannot_imitate():
+    yellow, heat = np.full((32, 32, 3), (250, 220, 20), "uint8"), np.zeros((4, 4), "float32")
+    heat[:, 2:] = 1
+    original, cold, hot = np.asarray(heat_overlay(yellow, heat, "x"), int)[200, [200, 460, 880]]
+    assert original.tolist() == [250, 220, 20]
+    assert np.ptp(cold) < 5 and hot.sum() - cold.sum() > 300

@@ -23,6 +23,15 @@ CHECK = Command(
     required=(common.DATA.but(help=f"{common.DATA.help} Photos with boxes are checked too."),),
     optional={
         "Data": common.DATA_OPTIONS,
+        "Model": (
+            common.MODEL.but(
+                help="A pretrained network, such as googlenet, whose features find wrong labels "
+                "and near-duplicates.",
+                default=None,
+            ),
+            common.WEIGHTS,
+            common.PREPROCESSING,
+        ),
         "Output": (
             common.OUTPUT_DIR.but(
                 help="A folder for a picture of some photos, augmented or with their boxes drawn."

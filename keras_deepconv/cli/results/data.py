@@ -7,7 +7,7 @@ from keras_deepconv.cli.output import Result
 from keras_deepconv.errors import some_of
 
 if TYPE_CHECKING:
-    from keras_deepconv import BoxDataReport, DataReport
+    from keras_deepconv import BoxDataReport, DataReport, LabelReport
 
 _MOST_FAULTS_LISTED = 20
 _SPLITS = ("train", "validation", "test")
@@ -25,6 +25,8 @@ def check_result(report: "DataReport") -> Result:
         for row, name in zip(rows, report.classes, strict=True):
             row.append(report.boxes[name])
         notes += _box_notes(report)
+    if _has_suspects(report):
+        notes += _label_notes(report)
     if report.contact_sheet:
         notes.append(f"A picture of some of the photos is in {report.contact_sheet}")
     elif report.images:
@@ -34,6 +36,31 @@ def check_result(report: "DataReport") -> Result:
 
 def _has_boxes(report: "DataReport") -> TypeGuard["BoxDataReport"]:
     return hasattr(report, "boxes")  # Importing the class would slow down every other check.
+
+
+def _has_suspects(report: "DataReport") -> TypeGuard["LabelReport"]:
+    return hasattr(report, "suspects")
+
+
+def _label_notes(report: "LabelReport") -> list[str]:
+    doubted = [
+        f"{one['file']} is labelled {one['label']}, and is likely {one['likely']}"
+        for one in report.suspects
+        if one["likely"] != one["label"]
+    ]
+    twins = [
+        f"{one['file']} ({one['split']}) and {one['twin']} ({one['twin_split']})"
+        for one in report.near_duplicates
+    ]
+    lines = [
+        f"{len(doubted)} doubted label(s), the most doubted first; "
+        f"{len(twins)} near-duplicate(s) across splits.",
+        *_listed("Doubted", doubted),
+        *_listed("Near-duplicate", twins),
+    ]
+    if report.suspects_picture:
+        lines.append(f"The most doubted photos are drawn in {report.suspects_picture}")
+    return lines
 
 
 def _summary(report: "DataReport") -> list[str]:
