@@ -23,6 +23,7 @@ hypothesis.settings.load_profile("seeded")
 def _free_models():
     yield
     gc.collect()  # Keras models form cycles, and a VGG holds half a gigabyte.
+    gc.freeze()  # TensorFlow keeps millions of objects, which would slow every later collection.
 
 
 @pytest.fixture(scope="session")

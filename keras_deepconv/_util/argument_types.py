@@ -64,7 +64,7 @@ def _kind_of(annotation: Any) -> _Kind | None:
         return words, lambda value: any(test(value) for _, test in kinds)
     if origin is Sequence and (item := _kind_of(parts[0])):
         words, test = item
-        return f"a list whose items are {words}", lambda value: _is_list_of(value, test)
+        return f"an ordered list of {words}", lambda value: _is_list_of(value, test)
     return _PLAIN.get(origin or annotation)
 
 

@@ -26,7 +26,7 @@ from tests.support.samples import ROOT, write_color_photos
 
 MANUAL = re.findall(r": (\w+\.md)", (ROOT / "mkdocs.yml").read_text())
 PAGES = ["README.md", *(f"docs/{name}" for name in MANUAL), "saved_models/README.md"]
-OTHER_PROGRAMS_FLAGS = {"preload"}
+OTHER_PROGRAMS_FLAGS = {"preload", "dist"}
 _BLOCK = re.compile(
     r"(only its flags\. -->\s*)?^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE
 )

@@ -34,8 +34,8 @@ def test_class_names_come_from_a_file_as_editors_save_it(encoding, tmp_path, mon
     [
         ("cat", "'cat' is not a file"),
         ("gs://bucket/names.txt", "on this machine"),
-        ({"a", "b", "c"}, "in the order"),
-        ({"b": 1, "a": 0, "c": 2}, "in the order"),
+        ({"a", "b", "c"}, "an ordered list"),
+        ({"b": 1, "a": 0, "c": 2}, "an ordered list"),
         (["a", "b", "a"], "repeats 'a'"),
         (["a", "b"], "needs 3 different names"),
         (["red", "green", "blue"], "'red' at index 0.* has it at 2"),

@@ -64,7 +64,11 @@ def require_every_job(run, photos, tmp_path):
 
 @pytest.mark.filterwarnings("ignore::keras_deepconv.errors.DeepconvWarning")
 @pytest.mark.parametrize(
-    ("name", "top"), [("MobileNetV3Small", {}), ("ResNet50", {"include_top": False})]
+    ("name", "top"),
+    [
+        ("MobileNetV3Small", {}),
+        pytest.param("ResNet50", {"include_top": False}, marks=pytest.mark.slow),
+    ],
 )
 def test_a_network_of_keras_applications_goes_through_every_job(name, top, photos, tmp_path):
     keras.utils.set_random_seed(0)

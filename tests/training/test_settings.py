@@ -95,8 +95,8 @@ def test_a_run_resumes_from_its_own_settings_whatever_the_defaults_have_become(
 
     changed = recipes.RECIPES["finetune"].replace(momentum=0.5, augmentation="vgg", monitor="loss")
     monkeypatch.setitem(recipes.RECIPES, "finetune", changed)
-    with pytest.raises(UsageError, match="epochs was 3 and is now 12"):
-        finetune("tiny", photos, tmp_path / "broken", weights, epochs=12)
+    with pytest.raises(UsageError, match="epochs was 3 and is now 2"):
+        finetune("tiny", photos, tmp_path / "broken", weights, epochs=2)
     with caplog.at_level(logging.INFO, "keras_deepconv"):
         resumed = finetune("tiny", photos, tmp_path / "broken", weights)
 
