@@ -96,14 +96,22 @@ def slide(graph: Graph) -> Graph:
                 "looks at the whole image or needs one size. Use a protocol that takes crops."
             )
         steps.append(step)
-    try:
-        Graph(tuple(steps), graph.output, (2 * height, 2 * width, channels)).shapes()
-    except ValueError as error:
+    if not _joins_line_up(Graph(tuple(steps), graph.output, (2 * height, 2 * width, channels))):
         raise UsageError(
             "Dense evaluation cannot run this model, because it joins features that are pooled "
             "from maps of different sizes. Use a protocol that takes crops."
-        ) from error
+        )
     return Graph(tuple(steps), graph.output, (None, None, channels))
+
+
+def _joins_line_up(graph: Graph) -> bool:
+    try:
+        shapes = graph.shapes()
+    except ValueError:
+        return False
+    # Once it is built, Concatenate no longer compares the shapes of its inputs.
+    joins = [step for step in graph.steps if isinstance(step.layer, layers.Concatenate)]
+    return all(len({shapes[tensor][:2] for tensor in step.inputs}) == 1 for step in joins)
 
 
 def _works_on_each_position(step: Step, shapes: dict[int, tuple]) -> bool:

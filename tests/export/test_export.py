@@ -242,7 +242,9 @@ def test_a_run_trained_with_replicas_and_xla_serves_in_a_new_process(
     )
 
 
-@pytest.mark.parametrize("protocol", ["center", "crops144", "dense_and_crops"])
+@pytest.mark.parametrize(
+    "protocol", ["center", pytest.param("crops144", marks=pytest.mark.slow), "dense_and_crops"]
+)
 def test_ensembles_and_protocols_export(protocol, model, tmp_path):
     models = [model, with_info(small_model(2, 96, 1, None), NAMES[::-1], {})]
     with session(Path(export_model(models, tmp_path, protocol=protocol).path)) as call:

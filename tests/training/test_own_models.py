@@ -142,6 +142,8 @@ def test_each_mode_trains_its_own_layers_and_leaves_batch_norm(mode, moved, phot
     changed = [n for n in names if (flat(model.get_layer(n)) != flat(tuned.get_layer(n))).any()]
     assert {name[0] for name in changed} == moved
     assert not any(name.endswith("_bn") for name in changed)
+    with pytest.raises(UsageError, match="pooled from maps of different sizes"):
+        Classifier(tmp_path, protocol="dense").predict(blobs(50, 70))
 
 
 def test_a_backbone_gets_a_top_and_gives_its_output_as_features(tmp_path):

@@ -44,7 +44,9 @@ def can_write(step: Step, input_shape: tuple) -> bool:
     layer = step.layer
     if type(layer) not in _WRITERS or step.node is not None:
         return False
-    is_on_vectors = type(layer) in _ON_VECTORS
+    is_on_vectors = type(layer) in _ON_VECTORS or (
+        type(layer) in _ON_BOTH and len(input_shape) == 1
+    )
     if len(input_shape) != (1 if is_on_vectors else 3):
         return False
     if type(layer) is layers.Dense:
@@ -135,7 +137,8 @@ class _Writer:
         return self.op.add(self.op.multiply(x, scale), offset)
 
     def standardization(self, layer: Any, x: Any) -> Any:
-        mean, scale = (array.reshape(1, -1, 1, 1) for array in layer.get_weights())
+        shape = (1, -1, 1, 1)[: len(x.shape)]
+        mean, scale = (array.reshape(shape) for array in layer.get_weights())
         return self.op.multiply(self.op.subtract(x, mean), scale)
 
     def max_pool(self, layer: Any, x: Any) -> Any:
@@ -187,6 +190,7 @@ _ON_VECTORS: dict[type, Any] = {
     layers.Activation: _Writer._activate,
     layers.Softmax: _Writer.softmax,
 }
+_ON_BOTH = (Standardization, layers.Concatenate)
 _WRITERS: dict[type, Any] = {
     **_ON_VECTORS,
     layers.Conv2D: _Writer.conv,
