@@ -63,11 +63,10 @@ class DataReport:
     problems: list[str]
 
 
-def check_classes(
-    source: Source, found: Scan, folder: Path | None, augmentation: str | None
+def with_contact_sheet(
+    report: DataReport, source: Source, found: Scan, folder: Path | None, augmentation: str | None
 ) -> DataReport:
-    """Reports on a scanned classification data set, and draws a sample of it into `folder`."""
-    report = describe(source, found)
+    """Draws some training photos into `folder`, if there is one, and adds the path to `report`."""
     if folder is None or not found.readable:
         return report
     augmentation = augmentation or ("whole" if source.is_multi_label else "finetune")

@@ -2,7 +2,7 @@
 
 from keras_deepconv._util.argument_types import checks_types
 from keras_deepconv._util.files import Location, local_path
-from keras_deepconv.data.check import DataReport, check_classes
+from keras_deepconv.data.check import DataReport, describe, with_contact_sheet
 from keras_deepconv.data.opening import open_source
 from keras_deepconv.data.options import Data, DataOptions
 from keras_deepconv.data.scan import scan
@@ -75,12 +75,12 @@ def check(
     if not holds_boxes(data, options):
         source = open_source(data, options)
         found = scan(source)
-        report = check_classes(source, found, folder, augmentation)
-        if choice is None:
-            return report
-        from keras_deepconv.training.label_checks.report import check_labels  # Imports TensorFlow.
+        report = describe(source, found)
+        if choice is not None:
+            from keras_deepconv.training.label_checks.report import check_labels  # Slow to import.
 
-        return check_labels(report, source, found.readable, choice, folder)
+            report = check_labels(report, source, found.readable, choice, folder)
+        return with_contact_sheet(report, source, found, folder, augmentation)
     if choice is not None:
         raise UsageError(f"`model` has no effect on {data}, which has boxes.")
     if augmentation is not None:
