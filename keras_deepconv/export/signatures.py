@@ -81,12 +81,15 @@ class Signatures:
         self._from_files = tf.function(self._answer_files, strings, autograph=False)
 
     def endpoints(self) -> Endpoints:
-        return {
+        endpoints: dict[str, tuple[Any, ...]] = {
             "serving_default": (self.serving_default, IMAGE_BYTES),
             "pixels": (self.pixels, tf.TensorSpec([None, None, None, 3], tf.uint8, "pixels")),
             "features": (self.features, IMAGE_BYTES),
             "classify": (self.classify, tf.TensorSpec([None], tf.string, "inputs")),
         }
+        if not all(member.has_features for member in self._members):
+            del endpoints["features"]
+        return endpoints
 
     def serving_default(self, image_bytes: tf.Tensor) -> Outputs:
         return self._from_files(image_bytes)

@@ -73,7 +73,7 @@ def logits(graph: Graph) -> Graph:
     )
 
 
-def classifier_step(graph: Graph) -> Step:
+def find_classifier_step(graph: Graph) -> Step | None:
     """The layer that gives the class scores. Its input is the model's feature vector.
 
     That is the last dense layer, or as in MobileNet a convolution on a map of one position.
@@ -86,6 +86,13 @@ def classifier_step(graph: Graph) -> Step:
         reads_one_position = graph.shapes()[last.inputs[0]][:2] == (1, 1)
         if reads_one_position and ends_in_scores(graph):
             return last
+    return None
+
+
+def classifier_step(graph: Graph) -> Step:
+    """As `find_classifier_step`, for the jobs that cannot do without it."""
+    if step := find_classifier_step(graph):
+        return step
     raise UsageError(
         "This needs the model's feature vector, which is the input of its last Dense layer, and "
         "found no such layer. Those inside a subclassed model or layer cannot be reached."

@@ -2,12 +2,17 @@ import json
 import subprocess
 
 import numpy as np
+import pytest
 
 from tests.support.clusters import run_isolated
 from tests.support.runs import miniature_command, saved_weights
 from tests.support.samples import ROOT, write_color_photos
 
 MIRRORED = ("--strategy=mirrored", "--cpu_replicas=2")
+ADAMW = ("--optimizer=adamw", "--learning_rate=0.003")
+EACH_OPTIMIZER = pytest.mark.parametrize(
+    "choice", [(), pytest.param(ADAMW, marks=pytest.mark.slow)]
+)
 
 
 def training(photos, run, *flags):
@@ -19,8 +24,9 @@ def metrics(run):
     return json.loads((run / "metrics.json").read_text())
 
 
-def test_two_worker_processes_train_and_evaluate_as_one_device_does(color_photos, tmp_path):
-    flags = ("--epochs=2", "--dropout=0", "--nobatch_norm", "--augmentation=googlenet")
+@EACH_OPTIMIZER
+def test_two_worker_processes_train_and_evaluate_as_one_device_does(choice, color_photos, tmp_path):
+    flags = ("--epochs=2", "--dropout=0", "--nobatch_norm", "--augmentation=googlenet", *choice)
     subprocess.run(training(color_photos, tmp_path / "one", *flags), cwd=ROOT, check=True)
 
     run_isolated("two_workers", *training(color_photos, tmp_path / "two", *flags))
@@ -37,11 +43,14 @@ def test_two_worker_processes_train_and_evaluate_as_one_device_does(color_photos
     assert scored["per_class"] == metrics(tmp_path / "one")["test"]["per_class"]
 
 
-def test_parameter_server_training_counts_every_step_and_outlives_a_worker(tmp_path):
+@EACH_OPTIMIZER
+def test_parameter_server_training_counts_every_step_and_outlives_a_worker(choice, tmp_path):
     photos = write_color_photos(tmp_path / "photos", 80)
-    subprocess.run(training(photos, tmp_path / "a", "--epochs=12", *MIRRORED), cwd=ROOT, check=True)
+    subprocess.run(
+        training(photos, tmp_path / "a", "--epochs=12", *choice, *MIRRORED), cwd=ROOT, check=True
+    )
 
-    command = training(photos, tmp_path / "b", "--epochs=12")
+    command = training(photos, tmp_path / "b", "--epochs=12", *choice)
     run_isolated("parameter_server", tmp_path / "b/metrics.json", *command)
 
     mirrored, asynchronous = metrics(tmp_path / "a"), metrics(tmp_path / "b")

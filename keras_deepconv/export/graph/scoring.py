@@ -14,7 +14,7 @@ from keras_deepconv.models.thresholds import MULTI_LABEL_KEY
 from keras_deepconv.passes.dense import slide
 from keras_deepconv.passes.features import descriptor_steps
 from keras_deepconv.passes.graph import Graph
-from keras_deepconv.passes.heads import classifier_step, logits
+from keras_deepconv.passes.heads import find_classifier_step, logits
 from keras_deepconv.protocols import CENTER, Protocol
 
 _MOST_CROPS_AT_ONCE = 32
@@ -32,6 +32,8 @@ class GraphScorer:
     Attributes:
         short_side: The resolution that it needs of a photo.
         batch_size: The most crops to give to `run`.
+        has_features: False if the model hides its last layer, as a subclassed one does. `run`
+            then gives the probabilities twice.
         run: From a batch of crops to their probabilities and their features.
     """
 
@@ -40,6 +42,9 @@ class GraphScorer:
         self._center = protocol if protocol.view_count == 1 else CENTER.for_scale(model.scale)
         self.side, self.short_side = model.side, max(protocol.short_sides(model.side))
         self.batch_size = crops_at_once(model.graph)
+        last = find_classifier_step(model.graph)
+        self.has_features = last is not None
+        self._features = last.inputs[0] if last else model.graph.output
         spec = tf.TensorSpec([None, self.side, self.side, 3])
         self.run = tf.function(self._run, [spec], autograph=False)
 
@@ -72,7 +77,7 @@ class GraphScorer:
         return tf.ensure_shape(averaging.mean_of(parts), [len(self._model.classes)])
 
     def _run(self, crops: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        wanted = [self._graph.output, classifier_step(self._graph).inputs[0]]
+        wanted = [self._graph.output, self._features]
         # oneDNN's convolutions fail on an empty batch, so an empty request gets one black crop.
         count = tf.shape(crops)[0]
         padded = tf.pad(crops, [(0, 1 - tf.minimum(count, 1)), (0, 0), (0, 0), (0, 0)])

@@ -1,7 +1,7 @@
 """A SavedModel for TF Serving, which takes encoded photos and runs any protocol or ensemble."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -52,12 +52,14 @@ def write(models: Sequence[LabelledModel], settings: Settings) -> Export:
         rewritten, protocols, orders, settings.top_k or default_top_k, thresholds
     )
     short_side = protocols[0].short_sides(first.side)[0]
+    endpoints = signatures.endpoints()
+    table = _signature_table(is_multi_label=thresholds is not None)
     served = ServedModel(
-        endpoints=signatures.endpoints(),
+        endpoints=endpoints,
         variables=[variable for model in rewritten for variable in model.graph.variables],
-        warmup_requests=_requests(self_check.sample_jpeg(short_side)),
-        signature_table=_signature_table(is_multi_label=thresholds is not None),
-        check=lambda draft: _check(draft, models, protocols, orders, settings.precision),
+        warmup_requests=_requests(endpoints, self_check.sample_jpeg(short_side)),
+        signature_table=[row for row in table if row[0] in endpoints],
+        check=lambda draft: _check(draft, endpoints, models, protocols, orders, settings.precision),
     )
     return folder.publish(served, card)
 
@@ -69,15 +71,16 @@ def _rewritten(model: LabelledModel, settings: Settings) -> LabelledModel:
     return dataclasses.replace(model, graph=graph)
 
 
-def _requests(*photos: bytes) -> dict[str, dict[str, Any]]:
+def _requests(signatures: Collection[str], *photos: bytes) -> dict[str, dict[str, Any]]:
     """For each signature, the photos under the name of its input."""
     examples = [saved_model.as_example(photo).SerializeToString() for photo in photos]
-    return {
+    requests: dict[str, dict[str, Any]] = {
         "serving_default": {"image_bytes": list(photos)},
         "pixels": {"pixels": np.stack([read_photo(photo) for photo in photos])},
         "features": {"image_bytes": list(photos)},
         "classify": {"inputs": examples},
     }
+    return {name: requests[name] for name in signatures}
 
 
 def _signature_table(is_multi_label: bool) -> list[model_card.SignatureRow]:
@@ -94,6 +97,7 @@ def _signature_table(is_multi_label: bool) -> list[model_card.SignatureRow]:
 
 def _check(
     folder: Path,
+    signatures: Collection[str],
     models: Sequence[LabelledModel],
     protocols: Sequence[Protocol],
     orders: Sequence[Sequence[int]],
@@ -106,7 +110,7 @@ def _check(
     if any(protocol.view_count > 1 for protocol in protocols):
         photos = photos[:1]
     expected = self_check.expected_answers(models, protocols, orders, photos)
-    requests = _requests(*(self_check.encoded(photo, "PNG") for photo in photos))
+    requests = _requests(signatures, *(self_check.encoded(photo, "PNG") for photo in photos))
     with session(folder) as call:
         answers = {name: call(name, inputs) for name, inputs in requests.items()}
         bad_row = call("serving_default", [b"not a photo"])
@@ -123,7 +127,7 @@ def _check(
         # are the best. Comparing the classes themselves would fail on a tie.
         for columns in (classes, best_classes):
             comparison.require_same(f"The signature {name}", found, expected, columns)
-    if not np.isfinite(answers["features"]["features"]).all():
+    if "features" in answers and not np.isfinite(answers["features"]["features"]).all():
         raise ExportError("The signature features gives NaN or infinity; nothing was published.")
     if not bad_row["error"][0]:
         raise ExportError("The export gives no error for a bad file; nothing was published.")
