@@ -9,6 +9,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 from keras_deepconv.errors import ExportError
+from keras_deepconv.models.exports import GRAPH_FILE
 
 EXAMPLE_KEY = "image/encoded"
 # For each signature's name, its function followed by the specs of its inputs.
@@ -36,7 +37,7 @@ def write(
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, str(folder), signatures, options)
 
-    path = folder / "saved_model.pb"
+    path = folder / GRAPH_FILE
     proto = saved_model_pb2.SavedModel.FromString(path.read_bytes())
     graph = proto.meta_graphs[0]
     _require_core_ops(graph.graph_def)

@@ -41,10 +41,6 @@ def font_for(text: str, size: int) -> ImageFont.FreeTypeFont:
     return _open_font(fonts.font_with(text) or fonts.default_font(), size)
 
 
-def font_of_size(size: int) -> ImageFont.FreeTypeFont:
-    return font_for("", size)
-
-
 def drawable(text: str) -> str:
     """`text` if one installed font can draw it with a score beside it, or else a Latin spelling."""
     text = _plain(text)

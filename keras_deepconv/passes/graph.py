@@ -177,6 +177,16 @@ class Graph:
         readers = self.readers(tensor)
         return readers[0] if len(readers) == 1 and tensor != self.output else None
 
+    def cut_points(self) -> list[int]:
+        """The tensors that every path passes through, such as each residual block's output."""
+        last_read = {tensor: n for n, step in enumerate(self.steps) for tensor in step.inputs}
+        cuts, needed_until = [INPUT], last_read.get(INPUT, 0)
+        for index, step in enumerate(self.steps):
+            if needed_until <= index:
+                cuts.append(step.output)
+            needed_until = max(needed_until, last_read.get(step.output, 0))
+        return cuts
+
     def after(self, tensor: int) -> "Graph":
         """The rest of the graph, for a `tensor` that is the only input of all later steps."""
         done = {step.output for step in self.needed_for([tensor])}

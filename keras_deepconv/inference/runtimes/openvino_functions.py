@@ -30,14 +30,12 @@ _LARGE_TRUNK = 2**24
 
 def _trunk_end(graph: Graph) -> int:
     """The last tensor that OpenVINO can reach, and that is the only input of all later steps."""
-    end, last_read = INPUT, {i: n for n, step in enumerate(graph.steps) for i in step.inputs}
-    shapes, needed_until = graph.shapes(), last_read[INPUT]
-    for position, step in enumerate(graph.steps):
+    end, shapes, cuts = INPUT, graph.shapes(), set(graph.cut_points())
+    for step in graph.steps:
         if not can_write(step, shapes[step.inputs[0]]):
             break
-        if needed_until <= position:
+        if step.output in cuts:
             end = step.output
-        needed_until = max(needed_until, last_read.get(step.output, 0))
     return end
 
 

@@ -25,7 +25,7 @@ class Anatomy:
 
 def anatomy_of(features: Graph) -> Anatomy:
     """`features` ends in a network's feature vector or its last feature map."""
-    shapes, cuts = features.shapes(), _cut_points(features)
+    shapes, cuts = features.shapes(), features.cut_points()
     sides = {t: shapes[t][0] for t in cuts if len(shapes[t]) == 3 and shapes[t][0] > 1}
     # Padding makes a map a little larger, which is no stage of its own.
     stages = sorted({min(s for s in sides.values() if side < 1.5 * s) for side in sides.values()})
@@ -41,17 +41,6 @@ def anatomy_of(features: Graph) -> Anatomy:
     chosen = evenly_spaced(ends[::-1], _MOST_TAPS - 1)[::-1]
     taps = {tensor: sides[tensor] >= 1.5 * stages[0] for tensor in chosen}
     return Anatomy(lower, taps | {features.output: False} if taps else {})
-
-
-def _cut_points(graph: Graph) -> list[int]:
-    """The tensors that every path passes through, such as the output of each residual block."""
-    last_read = {tensor: n for n, step in enumerate(graph.steps) for tensor in step.inputs}
-    cuts, needed_until = [INPUT], last_read.get(INPUT, 0)
-    for index, step in enumerate(graph.steps):
-        if needed_until <= index:
-            cuts.append(step.output)
-        needed_until = max(needed_until, last_read.get(step.output, 0))
-    return cuts
 
 
 def _block_ends(graph: Graph, sides: dict[int, int]) -> list[int]:
